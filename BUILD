@@ -1,0 +1,11 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# The whole library. Its users see only include/.
+cc_library(
+    name = "tapegrad",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//include",
+        "//train",
+    ],
+)

@@ -1,0 +1,18 @@
+load("//tools:rules.bzl", "tg_library")
+
+tg_library(
+    name = "engine",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    copts = ["-fopenmp"],
+    visibility = [
+        "//ops:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//engine/simd",
+        "//include",
+        "//third_party:math",
+        "//third_party:openmp",
+    ],
+)

@@ -1,0 +1,55 @@
+// Sticky errors.
+#include <stdarg.h>
+#include <string.h>
+
+#include "engine/tape.h"
+
+tg_tensor tgi_fail(tg_tape *tape, tg_status status, const char *format, ...) {
+  if (failed(tape)) return invalid(tape);
+  const char *name = tape->call.name ? tape->call.name : "tape";
+  if (strncmp(name, "tg_", 3) == 0) name += 3;
+  const int prefix = snprintf(tape->message, sizeof tape->message, "%.64s: ", name);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(tape->message + prefix, sizeof tape->message - (size_t)prefix, format, arguments);
+  va_end(arguments);
+  tape->status = status;
+  if (tape->handler) tape->handler(tape->message, tape->handler_context);
+  return invalid(tape);
+}
+
+void tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
+  if (is_none(x)) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "a tensor that it needs was left out (TG_NONE)");
+  } else if (x.tape != tape) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "a tensor is on another tape; copy it over with tg_constant and tg_data");
+  } else if (!x.index) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "a tensor is the result of a call that failed; compute it again");
+  } else {
+    tgi_fail(tape, TG_ERROR_STALE, "tensor %u is stale: the tape was rewound past it; make it before the mark",
+             x.index);
+  }
+}
+
+void tgi_print_error(const char *message, void *context) {
+  (void)context;
+  fprintf(stderr, "tapegrad: %s\n", message);
+}
+
+tg_status tg_tape_status(const tg_tape *tape) { return tape ? tape->status : TG_ERROR_MEMORY; }
+
+const char *tg_tape_error(const tg_tape *tape) {
+  return tape ? tape->message : "there is no tape: tg_tape_new ran out of memory";
+}
+
+void tg_tape_clear_error(tg_tape *tape) {
+  if (!tape || tape->call.name) return;  // a running call relies on its error staying
+  tape->status = TG_OK;
+  tape->message[0] = '\0';
+}
+
+void tg_tape_on_error(tg_tape *tape, void (*handler)(const char *message, void *context), void *context) {
+  if (!tape) return;
+  tape->handler = handler;
+  tape->handler_context = context;
+}

@@ -1,0 +1,17 @@
+// Counter-based random numbers: block i of a stream can be computed alone, on any thread, and again later.
+#pragma once
+
+#include "engine/tape.h"
+
+enum { WORDS_IN_RANDOM_BLOCK = 4 };
+
+// Takes the tape's next stream. Each has 2^64 blocks.
+static inline random_stream next_random_stream(tg_tape *tape) {
+  return (random_stream){tape->random.seed, tape->random.counter++};
+}
+
+// Fills words[0 .. 4 * blocks) from blocks [first, first + blocks) of the stream.
+void tgi_random_words(random_stream stream, uint64_t first, int64_t blocks, uint32_t *words);
+
+// Number i of the stream, uniform in [0, 1).
+double tgi_random_fraction(random_stream stream, uint64_t i);

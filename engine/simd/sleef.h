@@ -1,0 +1,36 @@
+// SLEEF's functions as words. These are the variants whose lanes do not depend on their neighbours.
+// They are declared here, not by <sleef.h>, to mark them const: only then is a repeated call shared.
+#pragma once
+
+#include "engine/simd/dispatch.h"
+
+#ifdef ISA_PORTABLE
+#define SLEEF_1(word, function)                            \
+  real function(real) __attribute__((const));              \
+  INLINE vec word(vec x) {                                 \
+    for (int i = 0; i < LANES; i++) x[i] = function(x[i]); \
+    return x;                                              \
+  }
+#define SLEEF_2(word, function)                                  \
+  real function(real, real) __attribute__((const));              \
+  INLINE vec word(vec a, vec b) {                                \
+    for (int i = 0; i < LANES; i++) a[i] = function(a[i], b[i]); \
+    return a;                                                    \
+  }
+#else
+#define SLEEF_1(word, function)             \
+  vec function(vec) __attribute__((const)); \
+  INLINE vec word(vec x) { return function(x); }
+#define SLEEF_2(word, function)                  \
+  vec function(vec, vec) __attribute__((const)); \
+  INLINE vec word(vec a, vec b) { return function(a, b); }
+#endif
+
+SLEEF_1(sleef_exp, SLEEF_NAME(exp, u10))
+SLEEF_1(sleef_log, SLEEF_NAME(log, u10))
+SLEEF_1(sleef_log2, SLEEF_NAME(log2, u10))
+SLEEF_1(sleef_log10, SLEEF_NAME(log10, u10))
+SLEEF_1(sleef_log1p, SLEEF_NAME(log1p, u10))
+SLEEF_1(sleef_sinh, SLEEF_NAME(sinh, u10))
+SLEEF_1(sleef_cosh, SLEEF_NAME(cosh, u10))
+SLEEF_1(sleef_tanh, SLEEF_NAME(tanh, u10))

@@ -1,0 +1,146 @@
+#include "engine/sweep.h"
+
+#include "engine/label.h"
+#include "engine/variable.h"
+#include "engine/walk.h"
+#include "tapegrad/derivatives.h"
+
+enum { FEW_INPUTS = 8 };
+
+typedef struct {
+  tg_tape *tape;
+  route way;
+  void **adjoints;  // dL/d node, for nodes way.first to way.last: a pool buffer, or null if nothing has reached it
+} sweep;
+
+static void **adjoint_of(const sweep *s, const node *n) { return &s->adjoints[n->index - s->way.first]; }
+
+static void *new_adjoint(tg_tape *tape, const node *n) {
+  return tgi_pool_take(tape, n->numel, size_of(real_type(n->dtype)));
+}
+
+static void *copy_adjoint(tg_tape *tape, const node *n, const void *from) {
+  void *copy = new_adjoint(tape, n);
+  if (copy) tgi_store(tape, real_type(n->dtype), copy, from, n->numel, false);
+  return copy;
+}
+
+// Takes x's adjoint out of the table for a closure to add to, so an input that appears twice gets two buffers.
+// The first gradient to reach x is stored instead, into *spare if that fits.
+static gradient lend(const sweep *s, const node *x, const node *y, void **spare) {
+  if (!role_of(&s->way, x)) return (gradient){0};
+  void **source = adjoint_of(s, x);
+  const bool add = *source != NULL;
+  if (!add && x->numel == y->numel && real_type(x->dtype) == real_type(y->dtype)) source = spare;
+  void *buffer = *source ? *source : new_adjoint(s->tape, x);
+  *source = NULL;
+  return (gradient){buffer, add};
+}
+
+static void take_back(const sweep *s, const node *x, void *buffer) {
+  void **adjoint = adjoint_of(s, x);
+  if (!*adjoint) {
+    *adjoint = buffer;
+    return;
+  }
+  tgi_store(s->tape, real_type(x->dtype), *adjoint, buffer, x->numel, true);
+  tgi_pool_give(s->tape, buffer);
+}
+
+// Passes y's adjoint on to its inputs, and recycles it unless y is a target.
+static void step(const sweep *s, const node *y) {
+  tg_tape *tape = s->tape;
+  const int count = y->input_count;
+  gradient few[FEW_INPUTS];
+  gradient *into = count <= FEW_INPUTS ? few : tgi_pool_take(tape, count, sizeof *into);
+  if (!into) return;
+  void *grad = *adjoint_of(s, y), *spent = NULL, *nothing = NULL;
+  if (role_of(&s->way, y) != ROLE_TARGET) {
+    spent = grad;
+    *adjoint_of(s, y) = NULL;
+  }
+  for (int i = 0; i < count; i++) into[i] = lend(s, y->in[i], y, y->op->in_place ? &spent : &nothing);
+  if (!failed(tape) && tgi_check_fresh(tape, y)) {
+    y->op->backward(tape, y, grad, into);
+    tgi_arena_rewind(&tape->memory.scratch, 0);
+  }
+  for (int i = 0; i < count; i++) {
+    if (into[i].data) take_back(s, y->in[i], into[i].data);
+  }
+  tgi_pool_give(tape, spent);
+  if (into != few) tgi_pool_give(tape, into);
+}
+
+static bool run(sweep *s, const node *y, const void *seed) {
+  s->adjoints = tgi_pool_take_zeroed(s->tape, s->way.last - s->way.first + 1, sizeof(void *));
+  if (!s->adjoints) return false;
+  *adjoint_of(s, y) = copy_adjoint(s->tape, y, seed);
+  for (uint32_t index = s->way.last; index >= s->way.first && !failed(s->tape); index--) {
+    if (!s->adjoints[index - s->way.first]) continue;
+    const node *n = node_at(s->tape, index);
+    if (tgi_leads_on(&s->way, n)) step(s, n);
+  }
+  return !failed(s->tape);
+}
+
+static void finish(sweep *s) {
+  for (uint32_t i = 0; s->adjoints && i <= s->way.last - s->way.first; i++) {
+    if (s->adjoints[i]) tgi_pool_give(s->tape, s->adjoints[i]);
+  }
+  tgi_pool_give(s->tape, s->adjoints);
+  tgi_free_route(s->tape, &s->way);
+}
+
+bool tgi_sweep(tg_tape *tape, const node *y, const void *seed, node *const *targets, int count, uint32_t boundary,
+               void **results) {
+  for (int i = 0; i < count; i++) results[i] = NULL;
+  sweep s = {.tape = tape};
+  if (tgi_plan_route(tape, &s.way, y, targets, count, boundary) && run(&s, y, seed)) {
+    for (int i = 0; i < count; i++) {
+      const void *adjoint = role_of(&s.way, targets[i]) ? *adjoint_of(&s, targets[i]) : NULL;
+      if (adjoint) results[i] = copy_adjoint(tape, targets[i], adjoint);  // a target may be listed twice
+    }
+  }
+  finish(&s);
+  for (int i = 0; failed(tape) && i < count; i++) {
+    tgi_pool_give(tape, results[i]);
+    results[i] = NULL;
+  }
+  return !failed(tape);
+}
+
+bool tgi_check_loss(tg_tape *tape, const node *y) {
+  if (!is_float(y->dtype)) {
+    tgi_fail(tape, TG_ERROR_DTYPE, "%s is %s, and only a float has a gradient", tgi_describe(tape, y).text,
+             tg_dtype_name(y->dtype));
+  } else if (y->numel != 1) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it with tg_sum or tg_mean",
+             tgi_describe(tape, y).text, SHAPE_TEXT(y->shape));
+  }
+  return !failed(tape);
+}
+
+tg_status tg_backward(tg_tensor loss) {
+  tg_tape *tape = loss.tape;
+  ENTER(tape);
+  const node *y = node_of(tape, loss);
+  if (!y || !tgi_check_loss(tape, y)) return status_of(tape);
+  if (!y->needs_grad) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is a constant: it depends on no variable, or recording was off",
+             tgi_describe(tape, y).text);
+    return tape->status;
+  }
+  const void *one = y->dtype == TG_F64 ? (const void *)&(const double){1} : &(const float){1};
+  sweep s = {.tape = tape};
+  if (tgi_plan_route(tape, &s.way, y, NULL, 0, 0) && run(&s, y, one)) {
+    // Only now that nothing can fail do the sums change.
+    for (variable *each = tape->variables; each; each = each->older) {
+      void **adjoint = each->node->index <= y->index ? adjoint_of(&s, each->node) : NULL;
+      if (!adjoint || !*adjoint) continue;
+      tgi_add_grad(tape, each, *adjoint);
+      *adjoint = NULL;
+    }
+  }
+  finish(&s);
+  return tape->status;
+}

@@ -1,0 +1,161 @@
+// The tape: a sequence of nodes, each the result of one operation on earlier nodes.
+#pragma once
+
+#include "engine/memory.h"
+#include "tapegrad/engine.h"
+
+typedef struct operation operation;
+typedef struct variable variable;
+typedef struct label label;
+
+typedef struct node node;
+struct node {
+  const operation *op;  // null for a constant or a variable
+  node **in;            // its inputs
+  int input_count;
+  uint32_t index;
+  uint64_t epoch;  // the tape's epoch when it was made
+
+  void *data;  // contiguous and row-major
+  const tg_dims *shape;
+  int64_t numel;
+  tg_dtype dtype;
+  bool needs_grad;  // a variable, or recorded from one
+
+  variable *variable;     // set if `data` can be overwritten: a variable, a state, or a view of one
+  void *capture;          // the operation's arguments, and what it saved for its closure
+  const void *caller;     // the return address in the user's program
+  size_t arena_position;  // where its memory starts
+
+  node *few_inputs[2];  // where `in` points, if they fit
+  double scalar;        // where `data` points, for one element of any type
+};
+
+// The outermost public function that is running. Errors and new nodes are put down to it.
+typedef struct {
+  const char *name;
+  const void *caller;
+} public_call;
+
+// Philox numbers are a function of these two, so any draw can be repeated.
+typedef struct {
+  uint64_t seed, counter;
+} random_stream;
+
+enum { CHUNK_NODES = 128, MESSAGE_BYTES = 1024 };
+
+struct tg_tape {
+  node **chunks;   // of CHUNK_NODES nodes each; they never move
+  uint32_t count;  // of nodes. Node 0 stands for an optional input left out: no elements, null data.
+  uint32_t chunk_count, chunk_capacity;
+  uint64_t epoch;  // rises at each rewind and overwrite; its low 32 bits are never 0
+  tg_status status;
+  bool recording;
+  int isa;  // which kernels run: see engine/simd/dispatch.h
+  public_call call;
+
+  variable *variables;  // newest first, states included
+  label *labels;        // sorted by node
+  uint32_t label_count, label_capacity;
+  random_stream random;
+
+  void (*handler)(const char *message, void *context);
+  void *handler_context;
+  char message[MESSAGE_BYTES];
+
+  tape_memory memory;
+};
+
+// ---- Errors ----
+
+// Makes "<public function>: <message>" the tape's error, unless it has one. Returns an invalid tensor.
+tg_tensor tgi_fail(tg_tape *tape, tg_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4), cold));
+void tgi_print_error(const char *message, void *context);
+
+static inline bool failed(const tg_tape *tape) { return !tape || tape->status != TG_OK; }
+static inline tg_tensor invalid(tg_tape *tape) { return (tg_tensor){tape, 0, 0}; }
+
+// ENTER(tape) opens every public function that can fail or record.
+#define ENTER(tape) ENTER_AS(tape, __func__)
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration
+#define ENTER_AS(tape, name)                                           \
+  __attribute__((cleanup(leave_call), unused)) tg_tape *entered_tape = \
+      enter_call(tape, name, __builtin_return_address(0))
+// NOLINTEND(bugprone-macro-parentheses)
+
+static inline tg_tape *enter_call(tg_tape *tape, const char *name, const void *caller) {
+  if (!tape || tape->call.name) return NULL;
+  tape->call = (public_call){name, caller};
+  return tape;
+}
+
+static inline void leave_call(tg_tape *const *entered) {
+  if (*entered) (*entered)->call.name = NULL;
+}
+
+// ---- Nodes and handles ----
+
+static inline node *node_at(const tg_tape *tape, uint32_t index) {
+  return &tape->chunks[index / CHUNK_NODES][index % CHUNK_NODES];
+}
+
+static inline bool is_none(tg_tensor x) { return !x.tape; }
+static inline bool is_absent(const node *n) { return n->index == 0; }
+
+static inline tg_tensor handle_of(tg_tape *tape, const node *n) {
+  return is_absent(n) ? TG_NONE : (tg_tensor){tape, n->index, (uint32_t)n->epoch};
+}
+
+// The tape of the first tensor that has one, which is where a missing first argument is reported.
+static inline tg_tape *tape_among(const tg_tensor *tensors, int count) {
+  for (int i = 0; i < count; i++) {
+    if (tensors[i].tape) return tensors[i].tape;
+  }
+  return NULL;
+}
+#define TAPE_OF(...) \
+  tape_among((const tg_tensor[]){__VA_ARGS__}, sizeof((const tg_tensor[]){__VA_ARGS__}) / sizeof(tg_tensor))
+
+void tgi_refuse_handle(tg_tape *tape, tg_tensor x) __attribute__((cold));
+
+// The node behind a handle. Null if the tape has failed, or fails now because the handle is bad.
+static inline node *node_of(tg_tape *tape, tg_tensor x) {
+  if (failed(tape)) return NULL;
+  if (x.tape == tape && x.index && x.index < tape->count) {
+    node *n = node_at(tape, x.index);
+    if ((uint32_t)n->epoch == x.epoch) return n;
+  }
+  tgi_refuse_handle(tape, x);
+  return NULL;
+}
+
+bool tgi_add_chunk(tg_tape *tape);
+void tgi_free_unused_chunks(tg_tape *tape);
+
+// Appends a node that has no inputs or value yet. Null if memory ran out.
+static inline node *push_node(tg_tape *tape) {
+  if (tape->count == tape->chunk_count * CHUNK_NODES && !tgi_add_chunk(tape)) return NULL;
+  node *n = node_at(tape, tape->count);
+  n->op = NULL;
+  n->in = n->few_inputs;
+  n->input_count = 0;
+  n->index = tape->count++;
+  n->epoch = tape->epoch;
+  n->needs_grad = false;
+  n->variable = NULL;
+  n->capture = NULL;
+  n->caller = tape->call.caller;
+  n->arena_position = tape->memory.values.position;
+  return n;
+}
+
+// Frees the nodes from `count` on.
+void tgi_truncate(tg_tape *tape, uint32_t count);
+
+static inline void next_epoch(tg_tape *tape) {
+  if ((uint32_t)++tape->epoch == 0) tape->epoch++;
+}
+
+// What a public function returns: with no tape, its tensors were all left out.
+static inline tg_status status_of(const tg_tape *tape) { return tape ? tape->status : TG_ERROR_ARGUMENT; }

@@ -1,0 +1,36 @@
+// Variables and states: the tensors whose values can be overwritten.
+#pragma once
+
+#include "engine/tape.h"
+
+struct variable {
+  node *node;
+  variable *older;
+  const char *name;  // set for a parameter or a state
+  bool is_state;
+  uint64_t written;  // the epoch of its last overwrite
+  void *grad;        // the sum of its gradients: a pool buffer of real_type(dtype), or null for none
+};
+
+// Whether n is a variable or state itself, rather than a view of one.
+static inline bool owns_variable(const node *n) { return n->variable && !n->op; }
+
+// The record of a variable. Null, with the tape failed, for any other tensor.
+variable *tgi_variable_of(tg_tape *tape, tg_tensor x);
+// The parameter or state with this name, or null.
+variable *tgi_find_variable(const tg_tape *tape, const char *name);
+
+// To be called on changing a variable's data: operations that read the old value become stale.
+static inline void note_overwrite(tg_tape *tape, variable *changed) {
+  next_epoch(tape);
+  changed->written = tape->epoch;
+}
+
+// False, with the tape failed, if one of y's inputs has been overwritten since y read it.
+bool tgi_check_fresh(tg_tape *tape, const node *y);
+
+void tgi_clear_grad(tg_tape *tape, variable *of);
+// Adds a pool buffer to the variable's sum, and takes it over. It cannot fail.
+void tgi_add_grad(tg_tape *tape, variable *to, void *buffer);
+
+void tgi_drop_variables(tg_tape *tape, uint32_t first_node);

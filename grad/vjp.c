@@ -1,0 +1,77 @@
+// Vector-Jacobian products, by the recorded sweep or, with recording off, by the fast one.
+#include "engine/label.h"
+#include "grad/recorded.h"
+#include "ops/run.h"
+#include "tapegrad/derivatives.h"
+
+static node *differentiable(tg_tape *tape, tg_tensor x) {
+  node *n = node_of(tape, x);
+  if (!n || n->needs_grad) return n;
+  if (!is_float(n->dtype)) {
+    tgi_fail(tape, TG_ERROR_DTYPE, "%s is %s, and only a float has a gradient", tgi_describe(tape, n).text,
+             tg_dtype_name(n->dtype));
+  }
+  tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is a constant; differentiate by a variable, or a tensor recorded from one",
+           tgi_describe(tape, n).text);
+  return NULL;
+}
+
+static void fast_vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *const *xs, int count,
+                     tg_tensor *results) {
+  const node *seed = node_of(tape, tg_cast(cotangent, real_type(y->dtype)));
+  void **buffers = seed ? tgi_pool_take(tape, count, sizeof(void *)) : NULL;
+  if (!buffers) return;
+  tgi_sweep(tape, y, seed->data, xs, count, 0, buffers);
+  for (int i = 0; i < count; i++) {
+    const node *copy = buffers[i] ? tgi_new_constant(tape, xs[i]->dtype, xs[i]->shape) : NULL;
+    if (copy) tgi_convert(copy->data, copy->dtype, buffers[i], real_type(copy->dtype), copy->numel);
+    results[i] = copy ? handle_of(tape, copy) : TG_NONE;
+    tgi_pool_give(tape, buffers[i]);
+  }
+  tgi_pool_give(tape, buffers);
+}
+
+static const node *check_result(tg_tape *tape, tg_tensor y, tg_tensor cotangent) {
+  const node *n = node_of(tape, y), *seed = node_of(tape, cotangent);
+  if (!n || !seed) return NULL;
+  if (!is_float(n->dtype)) tgi_check_loss(tape, n);
+  if (!tgi_same_shape(n->shape, seed->shape)) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "y has shape %s, but the cotangent has %s", SHAPE_TEXT(n->shape),
+             SHAPE_TEXT(seed->shape));
+  }
+  return failed(tape) ? NULL : n;
+}
+
+tg_status tg_vjp(tg_tensor y, tg_tensor cotangent, const tg_tensor *xs, int count, tg_tensor *results) {
+  tg_tape *tape = TAPE_OF(y, cotangent);
+  ENTER(tape);
+  if (count < 0 || (count && (!xs || !results))) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "it needs %d tensors and room for as many results", count);
+    return status_of(tape);
+  }
+  const node *n = check_result(tape, y, cotangent);
+  node **targets = n ? tgi_pool_take(tape, count, sizeof(node *)) : NULL;
+  for (int i = 0; targets && i < count; i++) targets[i] = differentiable(tape, xs[i]);
+  if (targets && !failed(tape)) {
+    if (tape->recording) {
+      tgi_recorded_sweep(tape, n, tg_cast(cotangent, n->dtype), targets, count, 0, results);
+    } else {
+      fast_vjp(tape, n, cotangent, targets, count, results);
+    }
+  }
+  for (int i = 0; targets && i < count && !failed(tape); i++) {
+    if (is_none(results[i])) results[i] = zeros_like(tape, targets[i]);
+  }
+  for (int i = 0; i < count && failed(tape); i++) results[i] = invalid(tape);
+  tgi_pool_give(tape, targets);
+  return status_of(tape);
+}
+
+tg_tensor tg_derivative(tg_tensor y, tg_tensor x) {
+  tg_tape *tape = TAPE_OF(y, x);
+  ENTER(tape);
+  const node *n = node_of(tape, y);
+  tg_tensor result = invalid(tape);
+  if (n && tgi_check_loss(tape, n)) tg_vjp(y, tg_full(tape, n->dtype, *n->shape, 1), &x, 1, &result);
+  return result;
+}

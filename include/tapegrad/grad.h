@@ -1,0 +1,4 @@
+// Derivatives, checks and explanations.
+#pragma once
+
+#include "tapegrad/derivatives.h"

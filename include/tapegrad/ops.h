@@ -1,0 +1,7 @@
+// Every operation. Types promote as in PyTorch, and integer arguments of float functions give f32.
+#pragma once
+
+#include "tapegrad/elementwise.h"
+#include "tapegrad/linear.h"
+#include "tapegrad/reductions.h"
+#include "tapegrad/shapes.h"

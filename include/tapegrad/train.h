@@ -1,0 +1,2 @@
+// Layers, optimisers, batches and files.
+#pragma once

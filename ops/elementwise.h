@@ -1,0 +1,23 @@
+// Elementwise operations. Each is written once, value beside slope, in the vector vocabulary:
+//
+//   INLINE vec log_value(vec x) { return v_log(x); }
+//   INLINE vec log_slope(vec x, vec y) { return v_div(v_number(1), x); }
+//   KERNEL(log_kernel)(const call *k) { unary(k, log_value, log_slope); }
+//
+// In the kernel instances `vec` is a vector, and that gives the forward loop and the fast closure. In the instance that
+// is compiled once, `vec` is a tensor on the tape, and the same slope gives every higher derivative.
+#pragma once
+
+#include "engine/simd/dispatch.h"
+#include "ops/kernel_call.h"
+
+// A slope takes the inputs and the result, whether or not it uses them.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+#if IN_KERNELS
+#include "engine/simd/functions.h"
+#include "ops/vector_loops.h"
+#else
+#include "ops/rule.h"
+#include "ops/tape_words.h"
+#endif

@@ -1,0 +1,107 @@
+// The vector vocabulary with `vec` standing for a tensor: each word records an operation.
+#pragma once
+
+#include <math.h>
+
+#include "ops/internal.h"
+#include "ops/rule.h"
+
+// A tensor, or (with no tape) a number, which takes its partner's tape and type when it is used.
+typedef struct {
+  tg_tensor tensor;
+  tg_dtype dtype;  // of the arithmetic; a mask remembers that of the values it compared
+  double number;
+  const char *name;
+} vec;
+typedef vec mask;
+
+INLINE vec v_number(double value) { return (vec){.number = value}; }
+INLINE vec v_named(const char *name, double value) { return (vec){.number = value, .name = name}; }
+
+INLINE tg_tensor tensor_beside(vec x, vec partner) {
+  if (!is_none(x.tensor)) return x.tensor;
+  const tg_tensor number = tgi_number(partner.tensor.tape, partner.dtype, x.number);
+  return x.name ? tg_label(number, x.name) : number;
+}
+
+INLINE vec record_1(tg_tensor (*function)(tg_tensor), vec x) {
+  return (vec){.tensor = function(x.tensor), .dtype = x.dtype};
+}
+
+// At least one operand is a tensor: combine plain numbers in C.
+INLINE vec record_2(tg_tensor (*function)(tg_tensor, tg_tensor), vec a, vec b) {
+  const vec partner = is_none(a.tensor) ? b : a;
+  const tg_tensor left = tensor_beside(a, partner), right = tensor_beside(b, partner);
+  return (vec){.tensor = function(left, right), .dtype = partner.dtype};
+}
+
+INLINE vec v_add(vec a, vec b) { return record_2(tg_add, a, b); }
+INLINE vec v_sub(vec a, vec b) { return record_2(tg_sub, a, b); }
+INLINE vec v_mul(vec a, vec b) { return record_2(tg_mul, a, b); }
+INLINE vec v_div(vec a, vec b) { return record_2(tg_div, a, b); }
+INLINE vec v_neg(vec x) { return record_1(tg_neg, x); }
+INLINE vec v_chain(vec grad, vec slope) { return record_2(tgi_chain, grad, slope); }
+INLINE vec v_chain_div(vec grad, vec divisor) { return record_2(tgi_chain_div, grad, divisor); }
+
+INLINE mask v_eq(vec a, vec b) { return record_2(tg_eq, a, b); }
+INLINE mask v_ne(vec a, vec b) { return record_2(tg_ne, a, b); }
+INLINE mask v_lt(vec a, vec b) { return record_2(tg_lt, a, b); }
+INLINE mask v_le(vec a, vec b) { return record_2(tg_le, a, b); }
+INLINE mask v_gt(vec a, vec b) { return record_2(tg_gt, a, b); }
+INLINE mask v_ge(vec a, vec b) { return record_2(tg_ge, a, b); }
+
+INLINE vec v_where(mask m, vec a, vec b) {
+  const tg_tensor if_set = tensor_beside(a, m), if_clear = tensor_beside(b, m);
+  return (vec){.tensor = tg_where(m.tensor, if_set, if_clear), .dtype = m.dtype};
+}
+
+INLINE vec v_sqrt(vec x) { return record_1(tg_sqrt, x); }
+INLINE vec v_exp(vec x) { return record_1(tg_exp, x); }
+INLINE vec v_log(vec x) { return record_1(tg_log, x); }
+INLINE vec v_log2(vec x) { return record_1(tg_log2, x); }
+INLINE vec v_log10(vec x) { return record_1(tg_log10, x); }
+INLINE vec v_log1p(vec x) { return record_1(tg_log1p, x); }
+INLINE vec v_sinh(vec x) { return record_1(tg_sinh, x); }
+INLINE vec v_cosh(vec x) { return record_1(tg_cosh, x); }
+INLINE vec v_tanh(vec x) { return record_1(tg_tanh, x); }
+INLINE vec v_sech2(vec x) { return record_1(tgi_sech2, x); }
+INLINE vec v_sigmoid(vec x) { return record_1(tg_sigmoid, x); }
+
+// ---- In place of the vector loops: apply the wanted slope once, to whole tensors ----
+
+typedef recording_call call;
+
+INLINE vec as_vec(const call *k, tg_tensor x) { return (vec){.tensor = x, .dtype = k->y->dtype}; }
+INLINE vec operand(const call *k, int i) { return as_vec(k, input_of(k->tape, k->y, i)); }
+INLINE vec result(const call *k) { return as_vec(k, handle_of(k->tape, k->y)); }
+
+INLINE void put_chained(const call *k, vec slope) {
+  const bool is_one = is_none(slope.tensor) && slope.number == 1;
+  *k->result = is_one ? k->grad : v_chain(as_vec(k, k->grad), slope).tensor;
+}
+
+INLINE void unary(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) {
+  put_chained(k, slope(operand(k, 0), result(k)));
+}
+
+typedef vec (*binary_slope)(vec a, vec b, vec y);
+INLINE void binary(const call *k, vec (*value)(vec, vec), binary_slope slope_a, binary_slope slope_b) {
+  if (k->wanted == 0 && slope_a) put_chained(k, slope_a(operand(k, 0), operand(k, 1), result(k)));
+  if (k->wanted == 1 && slope_b) put_chained(k, slope_b(operand(k, 0), operand(k, 1), result(k)));
+}
+
+typedef vec (*applied_slope)(vec grad, vec a, vec b, vec y);
+INLINE void binary_applied(const call *k, vec (*value)(vec, vec), applied_slope grad_a, applied_slope grad_b) {
+  if (k->wanted == 0 && grad_a) *k->result = grad_a(as_vec(k, k->grad), operand(k, 0), operand(k, 1), result(k)).tensor;
+  if (k->wanted == 1 && grad_b) *k->result = grad_b(as_vec(k, k->grad), operand(k, 0), operand(k, 1), result(k)).tensor;
+}
+
+typedef vec (*ternary_slope)(vec a, vec b, vec c, vec y);
+INLINE void ternary(const call *k, vec (*value)(vec, vec, vec), ternary_slope slope_a, ternary_slope slope_b,
+                    ternary_slope slope_c) {
+  if (k->wanted == 0 && slope_a) put_chained(k, slope_a(operand(k, 0), operand(k, 1), operand(k, 2), result(k)));
+  if (k->wanted == 1 && slope_b) put_chained(k, slope_b(operand(k, 0), operand(k, 1), operand(k, 2), result(k)));
+  if (k->wanted == 2 && slope_c) put_chained(k, slope_c(operand(k, 0), operand(k, 1), operand(k, 2), result(k)));
+}
+
+INLINE void predicate(const call *k, mask (*holds)(vec, vec)) {}

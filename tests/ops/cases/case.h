@@ -1,0 +1,89 @@
+// The test inputs of operations. The value, gradient and PyTorch tests all draw their samples from these.
+#pragma once
+
+#include <math.h>
+
+#include "tapegrad/ops.h"
+
+enum { MAX_CASE_INPUTS = 8 };
+
+typedef enum {
+  FLOATS,     // variables, uniform in [low, high)
+  CONSTANTS,  // the same, but they get no gradient
+  INDICES,    // i64, in [0, below)
+  BOOLS,
+} input_kind;
+
+typedef struct {
+  // Sizes between spaces: digits, or letters that each sample draws anew. a to z are 1 to 4, and A to Z are 1 to 37, to
+  // fill vectors and leave tails. Digits before a letter multiply it ("4h"), and "+" adds ("a+3").
+  // "" is rank 0, and "*" is any shape that broadcasts with the case's other "*" shapes.
+  const char *shape;
+  double low, high;  // both zero: -2 to 2
+  input_kind kind;
+  const char *below;  // a size, as in `shape`
+  bool whole;         // rounded down, so that equal elements are common
+} case_input;
+
+// An input as plain numbers, for reference formulas.
+typedef struct {
+  tg_dims shape;
+  int64_t numel;
+  const double *values;
+} plain;
+
+typedef struct {
+  const char *function;  // the function under test, without its prefix
+  case_input inputs[MAX_CASE_INPUTS];
+
+  // One of these runs it.
+  tg_tensor (*unary)(tg_tensor x);
+  tg_tensor (*binary)(tg_tensor a, tg_tensor b);
+  tg_tensor (*call)(const tg_tensor *in);
+
+  // One of these gives the expected result, without the library: from the inputs broadcast to one place, or as the
+  // element at any coordinates.
+  long double (*of_one)(long double x);
+  long double (*of_each)(const long double *x);
+  long double (*element)(const plain *in, const int64_t *at);
+  const char *result_shape;  // with `element`, where the letters can say it
+
+  // A Python expression over torch, F (torch.nn.functional) and the inputs x[0], x[1], ...
+  // Null only if PyTorch cannot give the same result, as with random numbers.
+  const char *torch;
+  bool rounds;  // the result is f32 or narrower even for f64 inputs
+} op_case;
+
+// in's element at some coordinates.
+long double element_of(const plain *in, const int64_t *at);
+#define AT(in, ...) element_of(&(in), (const int64_t[]){__VA_ARGS__})
+
+// CASES(array) at the end of a file registers its cases.
+void register_cases(const op_case *cases, int count);
+#define CASES(array)                                                \
+  __attribute__((constructor)) static void register_##array(void) { \
+    register_cases(array, sizeof(array) / sizeof *(array));         \
+  }
+
+// ---- Drawing samples ----
+
+// If the environment has CASE, only the cases whose function contains it are listed.
+int case_count(void);
+const op_case *case_at(int index);
+
+// Inputs that f32 holds exactly, so that one sample serves both types.
+typedef struct {
+  const op_case *of;
+  int count;
+  plain in[MAX_CASE_INPUTS];
+  int64_t letters[128];
+} sample;
+
+// The values live on the tape. The same seed gives the same sample.
+sample draw_sample(tg_tape *tape, const op_case *of, uint64_t seed);
+tg_dims sample_shape(const sample *s, const char *sizes);
+
+// Puts the sample's inputs on the tape, with its floats in `dtype`.
+void make_inputs(tg_tape *tape, const sample *s, tg_dtype dtype, tg_tensor *in);
+// Calls the function, with the same random numbers each time.
+tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in);

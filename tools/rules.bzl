@@ -1,0 +1,90 @@
+"""How tapegrad's libraries, programs and tests are compiled."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
+COPTS = [
+    "-std=c11",
+    "-D_XOPEN_SOURCE=700",
+    "-Wall",
+    "-Wextra",
+    "-Wshadow",
+    "-Wvla",
+    "-Wno-missing-field-initializers",  # leaving a field out is how a struct asks for its default
+    "-ffp-contract=off",  # a multiply and an add are fused only where the code says so
+]
+
+_LIBRARY_COPTS = COPTS + ["-fvisibility=hidden", "-fno-math-errno", "-fno-semantic-interposition"]
+
+# Instruction set: (the processor that has it, compiler flags). engine/simd/dispatch.h has the same list.
+_INSTRUCTION_SETS = {
+    "avx2": ("//tools:x86_64", ["-mavx2", "-mfma"]),
+    "neon": ("//tools:aarch64", []),
+    "portable": ("//conditions:default", []),
+}
+
+def _only_on(processor, values):
+    choices = {"//conditions:default": []}
+    choices[processor] = values
+    return select(choices)
+
+def tg_library(name, srcs, hdrs = [], deps = [], copts = [], **attributes):
+    """A part of the library.
+
+    Every source is compiled once. One named *.simd.c is also compiled for f32 and f64 on each instruction set.
+
+    Args:
+      name: the target's name.
+      srcs: C sources.
+      hdrs: headers.
+      deps: libraries.
+      copts: further compiler flags.
+      **attributes: passed to the cc_library.
+    """
+    kernels = [source for source in srcs if source.endswith(".simd.c")]
+    instances = []
+    for isa, (processor, flags) in _INSTRUCTION_SETS.items() if kernels else []:
+        for bits in [32, 64]:
+            instance = "%s_%s_f%d" % (name, isa, bits)
+            cc_library(
+                name = instance,
+                srcs = _only_on(processor, kernels + hdrs),
+                copts = _LIBRARY_COPTS + copts + flags + [
+                    "-DISA=" + isa,
+                    "-DISA_" + isa.upper(),
+                    "-DREAL_BITS=%d" % bits,
+                ],
+                linkstatic = True,
+                visibility = ["//visibility:private"],
+                deps = deps,
+                alwayslink = True,
+            )
+            instances.append(instance)
+
+    # Operations register themselves, so the linker must keep objects that nothing names.
+    cc_library(
+        name = name,
+        srcs = srcs,
+        hdrs = hdrs,
+        copts = _LIBRARY_COPTS + copts,
+        linkstatic = True,
+        deps = deps + instances,
+        alwayslink = True,
+        **attributes
+    )
+
+def tg_program(name, srcs, deps = [], copts = [], **attributes):
+    """A program written against the public interface."""
+    cc_binary(name = name, srcs = srcs, copts = COPTS + copts, deps = deps + ["//:tapegrad"], **attributes)
+
+def tg_tests(name, srcs, deps = [], copts = [], **attributes):
+    """One Criterion program for each source, and a suite `name` of them all."""
+    for source in srcs:
+        cc_test(
+            name = source[:-len(".c")],
+            srcs = [source],
+            copts = COPTS + copts,
+            linkstatic = True,
+            deps = deps + ["//tests/support"],
+            **attributes
+        )
+    native.test_suite(name = name, tests = [source[:-len(".c")] for source in srcs])

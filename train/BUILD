@@ -1,0 +1,12 @@
+load("//tools:rules.bzl", "tg_library")
+
+tg_library(
+    name = "train",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//grad"],
+)
