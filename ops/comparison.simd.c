@@ -46,6 +46,20 @@ tg_tensor tg_le(tg_tensor a, tg_tensor b) { return run_binary(&le_op, a, b); }
 tg_tensor tg_gt(tg_tensor a, tg_tensor b) { return run_binary(&gt_op, a, b); }
 tg_tensor tg_ge(tg_tensor a, tg_tensor b) { return run_binary(&ge_op, a, b); }
 
+// A float x is compared in its own type, so that 0.1f equals 0.1. Any other is compared in f64.
+INLINE tg_tensor compare_with_number(const operation *op, tg_tensor x, double c) {
+  ENTER_AS(x.tape, op->name);
+  const node *n = node_of(x.tape, x);
+  return n ? run_binary(op, x, tgi_number(x.tape, is_float(n->dtype) ? n->dtype : TG_F64, c)) : invalid(x.tape);
+}
+
+tg_tensor tg_eq_scalar(tg_tensor x, double c) { return compare_with_number(&eq_op, x, c); }
+tg_tensor tg_ne_scalar(tg_tensor x, double c) { return compare_with_number(&ne_op, x, c); }
+tg_tensor tg_lt_scalar(tg_tensor x, double c) { return compare_with_number(&lt_op, x, c); }
+tg_tensor tg_le_scalar(tg_tensor x, double c) { return compare_with_number(&le_op, x, c); }
+tg_tensor tg_gt_scalar(tg_tensor x, double c) { return compare_with_number(&gt_op, x, c); }
+tg_tensor tg_ge_scalar(tg_tensor x, double c) { return compare_with_number(&ge_op, x, c); }
+
 tg_tensor tg_where(tg_tensor condition, tg_tensor a, tg_tensor b) {
   tg_tape *tape = TAPE_OF(condition, a, b);
   ENTER(tape);

@@ -4,3 +4,5 @@
 #include "tapegrad/engine.h"
 
 tg_tensor tgi_sech2(tg_tensor x);
+tg_tensor tgi_normal_cdf(tg_tensor x);
+tg_tensor tgi_normal_pdf(tg_tensor x);

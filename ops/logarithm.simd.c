@@ -24,16 +24,28 @@ INLINE vec log1p_value(vec x) { return v_log1p(x); }
 INLINE vec log1p_slope(vec x, vec y) { return v_div(v_number(1), v_add(v_number(1), x)); }
 KERNEL(log1p_kernel)(const call *k) { unary(k, log1p_value, log1p_slope); }
 
+// d(a ln b) = ln b da + (a / b) db. Where a is 0 the value is 0, and so is any slope that does not exist.
+INLINE vec xlogy_value(vec a, vec b) {
+  return v_where(v_ne(b, b), b, v_where(v_eq(a, v_number(0)), v_number(0), v_mul(a, v_log(b))));
+}
+INLINE vec xlogy_slope_a(vec a, vec b, vec y) {
+  return v_log(v_where(v_eq(a, v_number(0)), v_where(v_le(b, v_number(0)), v_number(1), b), b));
+}
+INLINE vec xlogy_slope_b(vec a, vec b, vec y) { return v_chain_div(a, b); }
+KERNEL(xlogy_kernel)(const call *k) { binary(k, xlogy_value, xlogy_slope_a, xlogy_slope_b); }
+
 #if !IN_KERNELS
 
 OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_kernel, .arity = 1)};
 OPERATION(log2_op) = {.name = "log2", ELEMENTWISE(log2_kernel, .arity = 1)};
 OPERATION(log10_op) = {.name = "log10", ELEMENTWISE(log10_kernel, .arity = 1)};
 OPERATION(log1p_op) = {.name = "log1p", ELEMENTWISE(log1p_kernel, .arity = 1)};
+OPERATION(xlogy_op) = {.name = "xlogy", ELEMENTWISE(xlogy_kernel, .arity = 2)};
 
 tg_tensor tg_log(tg_tensor x) { return run_unary(&log_op, x); }
 tg_tensor tg_log2(tg_tensor x) { return run_unary(&log2_op, x); }
 tg_tensor tg_log10(tg_tensor x) { return run_unary(&log10_op, x); }
 tg_tensor tg_log1p(tg_tensor x) { return run_unary(&log1p_op, x); }
+tg_tensor tg_xlogy(tg_tensor a, tg_tensor b) { return run_binary(&xlogy_op, a, b); }
 
 #endif

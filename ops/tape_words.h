@@ -65,6 +65,13 @@ INLINE vec v_sinh(vec x) { return record_1(tg_sinh, x); }
 INLINE vec v_cosh(vec x) { return record_1(tg_cosh, x); }
 INLINE vec v_tanh(vec x) { return record_1(tg_tanh, x); }
 INLINE vec v_sech2(vec x) { return record_1(tgi_sech2, x); }
+INLINE vec v_abs(vec x) { return record_1(tg_abs, x); }
+INLINE vec v_sign(vec x) { return record_1(tg_sign, x); }
+INLINE vec v_expm1(vec x) { return record_1(tg_expm1, x); }
+INLINE vec v_pow(vec a, vec b) { return record_2(tg_pow, a, b); }
+INLINE vec v_softplus(vec x) { return record_1(tg_softplus, x); }
+INLINE vec v_normal_cdf(vec x) { return record_1(tgi_normal_cdf, x); }
+INLINE vec v_normal_pdf(vec x) { return record_1(tgi_normal_pdf, x); }
 INLINE vec v_sigmoid(vec x) { return record_1(tg_sigmoid, x); }
 
 // ---- In place of the vector loops: apply the wanted slope once, to whole tensors ----
@@ -105,3 +112,4 @@ INLINE void ternary(const call *k, vec (*value)(vec, vec, vec), ternary_slope sl
 }
 
 INLINE void predicate(const call *k, mask (*holds)(vec, vec)) {}
+INLINE void unary_predicate(const call *k, mask (*holds)(vec)) {}

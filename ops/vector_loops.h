@@ -74,7 +74,10 @@ INLINE void ternary(const call *k, vec (*value)(vec a, vec b, vec c), ternary_sl
   ternary_gradient(k, 2, slope_c);
 }
 
-// Gives 1 or 0, and has no gradient.
+// These give 1 or 0, and have no gradient.
+INLINE void unary_predicate(const call *k, mask (*holds)(vec x)) {
+  EACH_VECTOR(c, k) put(&c, v_zero_where(~holds(read_at(&c, c.k.in[0])), v_number(1)));
+}
 INLINE void predicate(const call *k, mask (*holds)(vec a, vec b)) {
   EACH_VECTOR(c, k) put(&c, v_zero_where(~holds(operand(&c, 0), operand(&c, 1)), v_number(1)));
 }

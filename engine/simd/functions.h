@@ -35,3 +35,10 @@ INLINE vec v_sech2(vec x) {
   const vec small = v_exp(-2 * v_abs(x));
   return 4 * small / ((1 + small) * (1 + small));
 }
+
+INLINE vec v_expm1(vec x) { return sleef_expm1(x); }
+INLINE vec v_pow(vec a, vec b) { return sleef_pow(a, b); }
+INLINE vec v_softplus(vec x) { return v_max(v_number(0), x) + v_log1p(v_exp(-v_abs(x))); }
+INLINE vec v_normal_cdf(vec x) { return sleef_erfc(x * v_number(-M_SQRT1_2)) / 2; }
+INLINE vec v_normal_pdf(vec x) { return v_exp(x * x / -2) * v_number(M_2_SQRTPI * M_SQRT1_2 / 2); }
+INLINE vec v_sign(vec x) { return v_zero_where(~v_gt(v_abs(x), v_number(0)), v_copysign(v_number(1), x)); }
