@@ -8,5 +8,10 @@ tg_library(
         "//:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = ["//grad"],
+    deps = [
+        "//grad",
+        "//third_party:csv",
+        "//third_party:jansson",
+        "//third_party:zlib",
+    ],
 )

@@ -1,2 +1,4 @@
 // Layers, optimisers, batches and files.
 #pragma once
+
+#include "tapegrad/files.h"

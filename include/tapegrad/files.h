@@ -1,0 +1,85 @@
+// Files: models as safetensors, arrays as NPY and IDX, and tables as CSV.
+//
+// A file that is missing, damaged or past a limit is TG_ERROR_FILE, with its path and the cause in the message. A null
+// path is TG_ERROR_ARGUMENT. Only regular files are read, not pipes. What a reader returns is a constant on the tape.
+#pragma once
+
+#include "tapegrad/engine.h"
+
+TG_BEGIN_DECLARATIONS
+
+// ---- Models ----
+
+// Writes every tg_param and tg_state on the tape, by name, as safetensors. `path` is replaced all at once: after a
+// full disk, a kill or a power cut it is the old file or the new one, whole. On a tape that has an error already, it
+// saves all the same, returns its own status, and leaves that error in place.
+tg_status tg_save(tg_tape *tape, const char *path);
+
+typedef struct {
+  bool allow_missing;  // a parameter or state that the file lacks keeps its value
+  bool allow_extra;    // a tensor in the file that the tape lacks is passed over
+} tg_load_options;
+// Overwrites each tg_param and tg_state with the tensor of that name in a safetensors file, all or nothing. A missing
+// or extra name is TG_ERROR_FILE, and another shape TG_ERROR_SHAPE. Float types convert, and so do integer types if
+// the values fit; one for the other is TG_ERROR_DTYPE. It also takes the model out of a file from tg_save_training.
+tg_status tg_load(tg_tape *tape, const char *path, tg_load_options options);
+
+typedef struct tg_optimizer tg_optimizer;
+// tg_save, with the state of `count` optimisers and the tape's random counter, so that a run resumes bit for bit.
+// Gradients are not saved, so call it after tg_step. To keep a step or epoch number, put it in a tg_state.
+tg_status tg_save_training(tg_tape *tape, tg_optimizer *const *optimizers, int count, const char *path);
+// Restores all of that, or nothing. The optimisers must be of the same kinds, in the same order, over the same
+// parameters; anything else, or a file from tg_save, is TG_ERROR_FILE.
+tg_status tg_load_training(tg_tape *tape, tg_optimizer *const *optimizers, int count, const char *path);
+
+// ---- Arrays. Other integer types widen: i16 and u16 to i32, u32 to i64, and u64 to i64 if its values fit. ----
+
+// The tensor called `name` in a safetensors file, with its own shape and type.
+tg_tensor tg_read_safetensors(tg_tape *tape, const char *path, const char *name);
+// The array in an IDX file (the format of MNIST), plain or gzipped, with its own shape and type.
+tg_tensor tg_read_idx(tg_tape *tape, const char *path);
+// The array in a NumPy .npy file, plain or gzipped, in either byte order and in C or Fortran order.
+tg_tensor tg_read_npy(tg_tape *tape, const char *path);
+// Writes x as a .npy file, in the way that tg_save does. NumPy has no bf16, so that is written as f32.
+tg_status tg_write_npy(tg_tensor x, const char *path);
+
+// ---- Tables ----
+
+// A list of texts. One that a call returns lives as long as a tensor made by that call would.
+typedef struct {
+  const char *const *at;
+  int count;
+} tg_names;
+
+// By default the file decides, and where it could be read either way that is an error which names the option.
+typedef enum { TG_CSV_DETECT, TG_CSV_YES, TG_CSV_NO } tg_csv_choice;
+
+typedef struct {
+  const char *const *columns;  // by header name in any letter case, or "1", "2"... with no header; all by default
+  int column_count;
+  char delimiter;             // by default comma, semicolon or tab, as the file has it
+  char decimal;               // '.' or ','; by default as the file has it
+  tg_csv_choice header;       // whether the first row of the table holds names
+  int skip_lines;             // at the top of the file; a title is passed over without this
+  tg_csv_choice ignore_case;  // whether the labels "Yes" and "yes" are one class
+  tg_names classes;           // the classes in order, such as those of the training file; by default the labels, sorted
+} tg_csv_options;
+
+// The chosen columns of a CSV file, plain or gzipped, as numbers: [rows, columns]. Blank rows are passed over. Any
+// other empty cell, or one that is not a number that `dtype` holds, is TG_ERROR_FILE with its line and column.
+tg_tensor tg_read_csv(tg_tape *tape, const char *path, tg_dtype dtype, tg_csv_options options);
+
+// One column of labels, text or numbers, as class numbers: [rows], i64. If `classes` is not null it receives their
+// names (none on error). options.columns is not used.
+tg_tensor tg_read_csv_classes(tg_tape *tape, const char *path, const char *column, tg_csv_options options,
+                              tg_names *classes);
+
+typedef struct {
+  tg_names names;       // as the header spells them
+  const bool *is_text;  // for each column: most of its cells are not numbers, so tg_read_csv_classes is its reader
+  int64_t rows;
+} tg_csv_columns;
+// Describes the chosen columns; all zero on error. The arrays live as long as a tensor made by this call would.
+tg_csv_columns tg_read_csv_columns(tg_tape *tape, const char *path, tg_csv_options options);
+
+TG_END_DECLARATIONS
