@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "engine/walk.h"
-#include "ops/run.h"
+#include "ops/axes.h"
 
 static void reshape_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
@@ -52,3 +52,32 @@ tg_tensor tg_reshape(tg_tensor x, tg_dims shape) {
 }
 
 tg_tensor tgi_alias(tg_tensor x) { return tg_reshape(x, tg_shape(x)); }
+
+tg_tensor tg_squeeze(tg_tensor x, int axis) {
+  ENTER(x.tape);
+  const node *n = tgi_node_along(x, &axis);
+  if (!n) return invalid(x.tape);
+  const unsigned dropped = tgi_split_at(n->shape, axis).size == 1 ? 1U << axis : 0;
+  return tg_reshape(x, tgi_reduced_shape(n->shape, dropped, false));
+}
+
+tg_tensor tg_unsqueeze(tg_tensor x, int axis) {
+  ENTER(x.tape);
+  tg_dims shape = tg_shape(x);
+  return !failed(x.tape) && tgi_insert_axis(x.tape, &shape, &axis, 1) ? tg_reshape(x, shape) : invalid(x.tape);
+}
+
+tg_tensor tg_flatten(tg_tensor x, int first_axis, int last_axis) {
+  ENTER(x.tape);
+  const node *n = tgi_node_along(x, &first_axis);
+  if (!n || !tgi_check_axis(x.tape, n->shape, &last_axis)) return invalid(x.tape);
+  if (last_axis < first_axis) {
+    return tgi_fail(x.tape, TG_ERROR_SHAPE, "the last axis, %d, comes before the first, %d, in shape %s", last_axis,
+                    first_axis, SHAPE_TEXT(n->shape));
+  }
+  if (n->shape->count == 0) return tg_reshape(x, TG_DIMS(1));
+  const unsigned after_first = (2U << last_axis) - (2U << first_axis);
+  tg_dims shape = tgi_reduced_shape(n->shape, after_first, false);
+  shape.at[first_axis] = tgi_span(n->shape, first_axis, last_axis + 1);
+  return tg_reshape(x, shape);
+}
