@@ -25,6 +25,11 @@ typedef struct {
   bool add;
 } product;
 
+// For tgi_threads_for.
+static inline double product_nanoseconds(int64_t m, int64_t n, int64_t k) {
+  return (double)m * (double)n * (double)k / 40;
+}
+
 // On the calling thread, with no allocation: for use inside a tile_task.
 void tgi_multiply_here(const tg_tape *tape, tg_dtype dtype, const product *p);
 // Shared among threads if it is large enough.
