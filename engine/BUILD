@@ -12,6 +12,7 @@ tg_library(
     deps = [
         "//engine/simd",
         "//include",
+        "//third_party:backtrace",
         "//third_party:math",
         "//third_party:openmp",
     ],

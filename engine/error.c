@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "engine/source.h"
 #include "engine/tape.h"
 
 tg_tensor tgi_fail(tg_tape *tape, tg_status status, const char *format, ...) {
@@ -13,6 +14,9 @@ tg_tensor tgi_fail(tg_tape *tape, tg_status status, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(tape->message + prefix, sizeof tape->message - (size_t)prefix, format, arguments);
   va_end(arguments);
+  const source_line line = tgi_source_line(tape->call.name ? tape->call.caller : NULL);
+  const size_t used = strlen(tape->message);
+  if (*line.text) snprintf(tape->message + used, sizeof tape->message - used, " (%s)", line.text);
   tape->status = status;
   if (tape->handler) tape->handler(tape->message, tape->handler_context);
   return invalid(tape);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/operation.h"
+#include "engine/source.h"
 #include "engine/variable.h"
 
 struct label {
@@ -67,12 +68,15 @@ const char *tgi_label_of(const tg_tape *tape, const node *n) {
 
 node_text tgi_describe(const tg_tape *tape, const node *n) {
   node_text result;
-  const char *name = tgi_label_of(tape, n);
+  const char *name = tgi_label_of(tape, n), *kind = n->op ? n->op->name : n->variable ? "a variable" : "a constant";
+  const source_line line = tgi_source_line(n->op ? n->caller : NULL);
+  char origin[160];
+  snprintf(origin, sizeof origin, "%.60s%s%s", kind, *line.text ? ", " : "", line.text);
   if (name) {
-    snprintf(result.text, sizeof result.text, "\"%.120s\" (tensor %u)", name, n->index);
+    snprintf(result.text, sizeof result.text, "\"%.120s\" (tensor %u%s%s)", name, n->index, n->op ? ", " : "",
+             n->op ? origin : "");
   } else {
-    const char *kind = n->op ? n->op->name : n->variable ? "a variable" : "a constant";
-    snprintf(result.text, sizeof result.text, "tensor %u (%.120s)", n->index, kind);
+    snprintf(result.text, sizeof result.text, "tensor %u (%s)", n->index, origin);
   }
   return result;
 }

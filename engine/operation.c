@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/trap.h"
+
 static bool attach_inputs(tg_tape *tape, node *y, const tg_tensor *inputs, int count) {
   if (count > 2) y->in = tgi_keep(tape, count, sizeof(node *));
   if (!y->in) return false;
@@ -30,6 +32,7 @@ tg_tensor tgi_record(tg_tape *tape, const operation *op, const tg_tensor *inputs
   if (attach_inputs(tape, y, inputs, count) && attach_capture(tape, y, capture)) {
     y->needs_grad = y->needs_grad && tape->recording && op->backward;  // forward saves nothing for a constant
     op->forward(tape, y);
+    if (tape->trapping && !failed(tape)) tgi_trap_value(tape, y);
     tgi_arena_rewind(&tape->memory.scratch, 0);
   }
   if (failed(tape)) {

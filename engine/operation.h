@@ -41,6 +41,12 @@ struct operation {
   bool in_place;         // the closure still works if one input's into[i].data is `grad` itself
   bool internal;         // it has no public function, and serves other operations' gradients
 
+  // Set only for nodes that run a user's code: see grad/replay.h.
+  tg_tensor (*replay)(tg_tape *tape, const node *y, const tg_tensor *in);
+  bool own_type_only;  // it cannot be replayed in f64
+  bool surrogate;      // its gradient is deliberately not its derivative
+  bool is_block;       // it stands for the nodes that `definition` records again
+
   const struct elementwise *elementwise;  // the rule, for an operation defined in the vector vocabulary
 };
 

@@ -1,6 +1,7 @@
 #include "engine/sweep.h"
 
 #include "engine/label.h"
+#include "engine/trap.h"
 #include "engine/variable.h"
 #include "engine/walk.h"
 #include "tapegrad/derivatives.h"
@@ -29,6 +30,7 @@ static void *copy_adjoint(tg_tape *tape, const node *n, const void *from) {
 // The first gradient to reach x is stored instead, into *spare if that fits.
 static gradient lend(const sweep *s, const node *x, const node *y, void **spare) {
   if (!role_of(&s->way, x)) return (gradient){0};
+  if (s->tape->trapping) return (gradient){new_adjoint(s->tape, x), false};  // so that each term can be looked at
   void **source = adjoint_of(s, x);
   const bool add = *source != NULL;
   if (!add && x->numel == y->numel && real_type(x->dtype) == real_type(y->dtype)) source = spare;
@@ -37,8 +39,14 @@ static gradient lend(const sweep *s, const node *x, const node *y, void **spare)
   return (gradient){buffer, add};
 }
 
-static void take_back(const sweep *s, const node *x, void *buffer) {
+static void take_back(const sweep *s, const node *y, int input, const void *grad, void *buffer) {
+  const node *x = y->in[input];
   void **adjoint = adjoint_of(s, x);
+  if (s->tape->trapping && !failed(s->tape)) {
+    const tg_dtype dtype = real_type(x->dtype);
+    tgi_trap_gradient(s->tape, y, input, (array){grad, real_type(y->dtype)}, (array){buffer, dtype});
+    if (*adjoint) tgi_trap_sum(s->tape, x, (array){*adjoint, dtype}, (array){buffer, dtype});
+  }
   if (!*adjoint) {
     *adjoint = buffer;
     return;
@@ -65,7 +73,7 @@ static void step(const sweep *s, const node *y) {
     tgi_arena_rewind(&tape->memory.scratch, 0);
   }
   for (int i = 0; i < count; i++) {
-    if (into[i].data) take_back(s, y->in[i], into[i].data);
+    if (into[i].data) take_back(s, y, i, grad, into[i].data);
   }
   tgi_pool_give(tape, spent);
   if (into != few) tgi_pool_give(tape, into);

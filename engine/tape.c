@@ -10,6 +10,8 @@
 
 static const size_t CHUNK_BYTES = CHUNK_NODES * sizeof(node);
 
+const char *tg_version(void) { return TG_VERSION; }
+
 tg_tape *tg_tape_new(void) {
   tg_tape *tape = calloc(1, sizeof *tape);
   if (!tape) return NULL;
@@ -30,6 +32,11 @@ tg_tape *tg_tape_new(void) {
 
 void tg_tape_free(tg_tape *tape) {
   if (!tape) return;
+  while (tape->residents) {
+    resident *first = tape->residents;
+    tape->residents = first->next;
+    first->evict(first);
+  }
   tgi_truncate(tape, 0);
   tgi_free_labels(tape);
   tgi_free_memory(tape);
@@ -88,7 +95,9 @@ void tg_tape_rewind(tg_tape *tape, tg_mark mark) {
   ENTER(tape);
   if (mark.index >= tape->count || (uint32_t)node_at(tape, mark.index)->epoch != mark.epoch) {
     tgi_fail(tape, TG_ERROR_STALE, "the mark is stale: the tape was rewound past it, or it is another tape's");
-    return;
+  } else if (mark.index + 1 < tape->floor) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "a callback may rewind only to a mark of its own");
+  } else {
+    tgi_truncate(tape, mark.index + 1);
   }
-  tgi_truncate(tape, mark.index + 1);
 }

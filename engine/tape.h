@@ -42,6 +42,13 @@ typedef struct {
   uint64_t seed, counter;
 } random_stream;
 
+// An object that holds some of the tape's memory but is freed by its user, before the tape or after it.
+typedef struct resident resident;
+struct resident {
+  resident *next;
+  void (*evict)(resident *self);  // called by tg_tape_free: release that memory and forget the tape
+};
+
 enum { CHUNK_NODES = 128, MESSAGE_BYTES = 1024 };
 
 struct tg_tape {
@@ -51,13 +58,18 @@ struct tg_tape {
   uint64_t epoch;  // rises at each rewind and overwrite; its low 32 bits are never 0
   tg_status status;
   bool recording;
-  int isa;  // which kernels run: see engine/simd/dispatch.h
+  bool replaying;  // a user's function is being run again, so tg_assign changes nothing
+  bool trapping;   // see tg_tape_trap_non_finite
+  int isa;         // which kernels run: see engine/simd/dispatch.h
   public_call call;
+  uint32_t floor;      // a callback may not rewind the nodes below this, which its caller is using
+  uint64_t raw_reads;  // how often the data of a tensor that needs a gradient has been handed out
 
   variable *variables;  // newest first, states included
   label *labels;        // sorted by node
   uint32_t label_count, label_capacity;
   random_stream random;
+  resident *residents;
 
   void (*handler)(const char *message, void *context);
   void *handler_context;
@@ -92,6 +104,24 @@ static inline tg_tape *enter_call(tg_tape *tape, const char *name, const void *c
 
 static inline void leave_call(tg_tape *const *entered) {
   if (*entered) (*entered)->call.name = NULL;
+}
+
+// These go around a user's callback, so that its calls count as the user's own.
+typedef struct {
+  public_call call;
+  uint32_t floor;
+} suspended_call;
+
+static inline suspended_call tgi_suspend_call(tg_tape *tape) {
+  const suspended_call saved = {tape->call, tape->floor};
+  tape->call.name = NULL;
+  tape->floor = tape->count;
+  return saved;
+}
+
+static inline void tgi_resume_call(tg_tape *tape, suspended_call saved) {
+  tape->call = saved.call;
+  tape->floor = saved.floor;
 }
 
 // ---- Nodes and handles ----

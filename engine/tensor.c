@@ -70,9 +70,16 @@ int64_t tg_numel(tg_tensor x) {
   return n ? n->numel : 0;
 }
 
+// What is read leaves the tape's sight, which user operations need to know.
+static const node *read_raw(tg_tensor x) {
+  const node *n = node_of(x.tape, x);
+  if (n) x.tape->raw_reads += n->needs_grad;
+  return n;
+}
+
 double tg_item(tg_tensor x) {
   ENTER(x.tape);
-  const node *n = node_of(x.tape, x);
+  const node *n = read_raw(x);
   if (n && n->numel == 1) return tgi_read(n->data, n->dtype, 0);
   if (n) {
     tgi_fail(x.tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it, or read it with tg_data",
@@ -83,7 +90,7 @@ double tg_item(tg_tensor x) {
 
 const void *tg_data(tg_tensor x) {
   ENTER(x.tape);
-  const node *n = node_of(x.tape, x);
+  const node *n = read_raw(x);
   return n ? n->data : NULL;
 }
 

@@ -111,6 +111,7 @@ tg_status tg_assign(tg_tensor target, tg_tensor value) {
              tgi_describe(tape, to).text, tg_dtype_name(to->dtype), tg_dtype_name(from->dtype));
     return tape->status;
   }
+  if (tape->replaying) return TG_OK;
   tgi_convert(to->data, to->dtype, from->data, from->dtype, to->numel);
   note_overwrite(tape, to->variable);
   return TG_OK;

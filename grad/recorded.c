@@ -1,6 +1,7 @@
 #include "grad/recorded.h"
 
 #include "engine/label.h"
+#include "engine/trap.h"
 #include "engine/variable.h"
 #include "ops/run.h"
 
@@ -24,6 +25,9 @@ static void step_by_definition(tg_tape *tape, const node *y, tg_tensor grad, con
 bool tgi_recorded_step(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *results) {
   for (int i = 0; i < y->input_count; i++) results[i] = TG_NONE;
   if (failed(tape) || !tgi_check_fresh(tape, y)) return false;
+  // A slope may be infinite on the way to a finite gradient, so only the gradients are trapped.
+  const bool trapping = tape->trapping;
+  tape->trapping = false;
   if (y->op->recorded) {
     for (int i = 0; i < y->input_count; i++) {
       if (wanted[i]) results[i] = y->op->recorded(tape, y, i, grad);
@@ -32,6 +36,11 @@ bool tgi_recorded_step(tg_tape *tape, const node *y, tg_tensor grad, const bool 
     step_by_definition(tape, y, grad, wanted, results);
   } else {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%s cannot be differentiated again", tgi_describe(tape, y).text);
+  }
+  tape->trapping = trapping;
+  for (int i = 0; trapping && i < y->input_count; i++) {
+    const node *upstream = node_of(tape, grad), *passed = is_none(results[i]) ? NULL : node_of(tape, results[i]);
+    if (upstream && passed) tgi_trap_gradient(tape, y, i, array_of(upstream), array_of(passed));
   }
   return !failed(tape);
 }

@@ -19,6 +19,11 @@
 
 TG_BEGIN_DECLARATIONS
 
+// The version of these headers.
+#define TG_VERSION "1.0.0"
+// The version of the library that is running. The text is static.
+const char *tg_version(void);
+
 // A record of operations, which owns every tensor made on it. One tape belongs to one thread at a time.
 typedef struct tg_tape tg_tape;
 
@@ -107,6 +112,10 @@ void tg_tape_clear_error(tg_tape *tape);
 // The handler is called once for each error that sticks, and must return or end the program. The default one prints
 // the message to stderr; a null one is silent.
 void tg_tape_on_error(tg_tape *tape, void (*handler)(const char *message, void *context), void *context);
+
+// Makes the first operation that turns finite numbers into an infinity, or any numbers into NaN, forward or backward,
+// a TG_ERROR_NOT_FINITE that gives the element and its inputs. It costs a pass over every result.
+void tg_tape_trap_non_finite(tg_tape *tape, bool on);
 
 // ---- Constants. A negative size, a rank above 8 or too many elements is TG_ERROR_SHAPE. ----
 
