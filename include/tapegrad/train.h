@@ -2,3 +2,5 @@
 #pragma once
 
 #include "tapegrad/files.h"
+
+#include "tapegrad/optimizers.h"

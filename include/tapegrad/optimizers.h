@@ -1,0 +1,68 @@
+// Optimisers. Each takes the same steps as its namesake in PyTorch.
+#pragma once
+
+#include "tapegrad/engine.h"
+
+TG_BEGIN_DECLARATIONS
+
+// An optimiser updates the variables in `params`, or if that is null, every tg_param on the tape when it is made. It
+// allocates all its state then, within the tape's memory limit. For an f16 or bf16 variable it updates an f32 copy.
+// Its errors go to its tape. Calls on a null optimiser, or on one whose tape was freed, do nothing.
+typedef struct tg_optimizer tg_optimizer;
+
+// Start from the defaults: a learning rate or an eps of zero is refused here.
+typedef struct {
+  double learning_rate, momentum, weight_decay;
+  bool nesterov;
+  const tg_tensor *params;
+  int param_count;
+} tg_sgd_options;
+
+typedef struct {
+  double learning_rate, beta1, beta2, eps, weight_decay;
+  const tg_tensor *params;
+  int param_count;
+  bool coupled_decay;  // add weight_decay * p to the gradient, as PyTorch's Adam does, instead of shrinking p
+} tg_adamw_options;
+
+typedef struct {
+  double learning_rate, alpha, eps, weight_decay, momentum;
+  bool centered;
+  const tg_tensor *params;
+  int param_count;
+} tg_rmsprop_options;
+
+// Rate 0.001, and nothing else.
+tg_sgd_options tg_sgd_defaults(void);
+// Rate 0.001, betas 0.9 and 0.999, eps 1e-8 and no weight decay, which is Adam.
+tg_adamw_options tg_adamw_defaults(void);
+// Rate 0.01, alpha 0.99, eps 1e-8.
+tg_rmsprop_options tg_rmsprop_defaults(void);
+
+// Each returns null on failure: TG_ERROR_ARGUMENT for an option out of range, no parameters, one listed twice or one
+// that is not a variable. The list is copied.
+tg_optimizer *tg_sgd(tg_tape *tape, tg_sgd_options options);
+tg_optimizer *tg_adamw(tg_tape *tape, tg_adamw_options options);
+tg_optimizer *tg_rmsprop(tg_tape *tape, tg_rmsprop_options options);
+// May come before or after tg_tape_free.
+void tg_optimizer_free(tg_optimizer *optimizer);
+
+// The rate for later steps: finite and at least 0, or TG_ERROR_ARGUMENT.
+void tg_set_learning_rate(tg_optimizer *optimizer, double rate);
+// The current rate; NaN for a null optimiser.
+double tg_learning_rate(const tg_optimizer *optimizer);
+// How many steps have succeeded. tg_load_training restores it, so a loop that counts by it resumes where it stopped.
+int64_t tg_step_count(const tg_optimizer *optimizer);
+
+// Scales the parameters' gradients down so that their joint Euclidean norm is at most `most` (at least 0, and INFINITY
+// only measures). Returns the norm before, or NaN on error. Gradients that are not finite are left for tg_step.
+double tg_clip_grad_norm(tg_optimizer *optimizer, double most);
+// Clamps each finite element of the parameters' gradients to [-most, most].
+tg_status tg_clip_grad_value(tg_optimizer *optimizer, double most);
+
+// All or nothing: updates the parameters that have a gradient, and clears those gradients. A NaN or an infinity in one
+// is TG_ERROR_NOT_FINITE, and a parameter rewound away is TG_ERROR_STALE; then values, gradients and state stay as they
+// were. Tensors computed from the old values can still be read, but no longer differentiated.
+tg_status tg_step(tg_optimizer *optimizer);
+
+TG_END_DECLARATIONS
