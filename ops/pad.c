@@ -48,7 +48,7 @@ tg_tensor tg_pad(tg_tensor x, tg_dims widths, double value) {
 // Which of `size` elements stands at a place that may lie outside them.
 static int64_t source_of(int64_t place, int64_t size, tg_pad_mode mode) {
   if (mode == TG_PAD_REPLICATE) return larger(0, smaller(place, size - 1));
-  if (mode == TG_PAD_CIRCULAR) return (place + size) % size;
+  if (mode == TG_PAD_CIRCULAR) return place < 0 ? place + size : place < size ? place : place - size;
   return place < 0 ? -place : place < size ? place : 2 * (size - 1) - place;
 }
 

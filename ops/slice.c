@@ -77,7 +77,7 @@ tg_status tg_split(tg_tensor x, const int64_t *sizes, int count, int axis, tg_te
 
 tg_tensor tg_glu(tg_tensor x, int axis) {
   ENTER(x.tape);
-  tg_tensor halves[2];
+  tg_tensor halves[2] = {{0}};
   // A 16-bit x is rounded once, at the end.
   const tg_dtype given = tg_dtype_of(x), computed = real_type(given);
   tg_split(tg_cast(x, computed), NULL, 2, axis, halves);
