@@ -1,0 +1,37 @@
+// Losses. Each is a mean, of rank 0, and is NaN if there is nothing to average. None broadcasts: [n, 1] against [n] is
+// TG_ERROR_SHAPE. A float target gets a gradient if it needs one.
+#pragma once
+
+#include "tapegrad/engine.h"
+
+TG_BEGIN_DECLARATIONS
+
+// ---- Element by element, for two tensors of one shape ----
+
+// The mean of (prediction - target)^2.
+tg_tensor tg_mse_loss(tg_tensor prediction, tg_tensor target);
+
+// ---- Over classes, which lie along the last axis ----
+
+typedef struct {
+  // From 0 to 1: the part of each row's target that is spread evenly over the classes.
+  double label_smoothing;
+  // Rows with this class number, which may be out of range, are left out of the mean and get a zero gradient.
+  // 0 means none, unless `ignore` is set.
+  int64_t ignored_class;
+  bool ignore;
+} tg_class_loss_options;
+
+// The mean over rows of -ln softmax(logits)[class], for logits [..., classes]. The target is class numbers [...] of any
+// integer type, where one out of range is TG_ERROR_INDEX; or float probabilities shaped like the logits, which weight
+// the classes. A class of probability 0 adds nothing, even if its logit is -inf.
+tg_tensor tg_cross_entropy(tg_tensor logits, tg_tensor target);
+// The same with options. TG_ERROR_ARGUMENT for smoothing outside [0, 1], or an ignored class with probabilities.
+tg_tensor tg_cross_entropy_with(tg_tensor logits, tg_tensor target, tg_class_loss_options options);
+// The mean over rows of -log_probabilities[class], for [..., classes] and class numbers [...] of any integer type.
+// One out of range is TG_ERROR_INDEX.
+tg_tensor tg_nll_loss(tg_tensor log_probabilities, tg_tensor target);
+// The same with options. TG_ERROR_ARGUMENT for smoothing outside [0, 1].
+tg_tensor tg_nll_loss_with(tg_tensor log_probabilities, tg_tensor target, tg_class_loss_options options);
+
+TG_END_DECLARATIONS

@@ -1,0 +1,8 @@
+// The sum behind tg_sum, tg_mean and tgi_unbroadcast, for other operations' own arrays.
+#pragma once
+
+#include "engine/operation.h"
+
+// into = (the sum of x over the chosen axes) * scale / divisor, in f32 or f64. It neither drifts nor overflows early.
+void tgi_sum_floats(tg_tape *tape, tg_dtype dtype, const void *x, const tg_dims *shape, unsigned chosen, double scale,
+                    double divisor, gradient into);
