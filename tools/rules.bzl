@@ -82,7 +82,7 @@ def tg_tests(name, srcs, deps = [], copts = [], **attributes):
         cc_test(
             name = source[:-len(".c")],
             srcs = [source],
-            copts = COPTS + copts,
+            copts = COPTS + ["-g1"] + copts,  # errors and reports then give the test's own lines
             linkstatic = True,
             deps = deps + ["//tests/support"],
             **attributes

@@ -1,0 +1,88 @@
+// tg_backward and the sums of gradients, against closed forms.
+#include "tests/support/expect.h"
+
+TAPE_SUITE(sweep);
+
+Test(sweep, logarithms_and_the_reciprocal) {
+  FOR_EACH_ISA {
+    const tg_tensor x = tg_variable_from(VECTOR(TG_F64, 2, 2, 2, 2));
+    const tg_tensor terms[] = {tg_log10(x), tg_log2(x), tg_log1p(x), tg_reciprocal(x)};
+    for (int i = 0; i < 4; i++) tg_backward(tg_select(terms[i], 0, i));
+    EXPECT_CLOSE(tg_grad(x), 1e-15, 1 / (2 * log(10)), 1 / (2 * log(2)), 1.0 / 3, -0.25);
+  }
+}
+
+Test(sweep, sums_add_up_until_they_are_cleared) {
+  const tg_tensor x = tg_scalar_variable(t, 3), unused = tg_scalar_variable(t, 1);
+  const tg_tensor square = tg_mul(x, x), loss = tg_add(square, square);
+  tg_backward(loss);
+  const tg_tensor first = tg_grad(x);
+  tg_backward(loss);
+  EXPECT_VALUES(first, 12);
+  EXPECT_VALUES(tg_grad(x), 24);
+  EXPECT_VALUES(tg_grad(unused), 0);
+  tg_set_grad(x, tg_full(t, TG_F32, TG_NO_DIMS, 5));
+  tg_backward(x);
+  EXPECT_VALUES(tg_grad(x), 6);
+  EXPECT_ERROR(tg_set_grad(x, VECTOR(TG_F64, 1, 2)), TG_ERROR_SHAPE, "[2]");
+  tg_zero_grad(t);
+  EXPECT_VALUES(tg_grad(x), 0);
+}
+
+Test(sweep, an_input_used_twice_gets_both_gradients) {
+  const tg_tensor x = tg_variable_from(TENSOR(TG_F32, TG_DIMS(2, 2), 1, 2, 3, 4));
+  tg_backward(tg_sum(tg_add(tg_matmul(x, x), tg_add(tg_mul(x, x), tg_add(x, x)))));
+  EXPECT_VALUES(tg_grad(x), 7 + 2 + 2, 11 + 4 + 2, 9 + 6 + 2, 13 + 8 + 2);
+}
+
+Test(sweep, scalars_and_tensors_mix) {
+  const tg_tensor a = tg_scalar_variable(t, 2), v = tg_variable_from(VECTOR(TG_F64, 1, 2));
+  const tg_tensor square = tg_mul(a, a), total = tg_sum(tg_mul(v, square));     // 3 a^2
+  tg_backward(tg_sub(tg_div(total, a), tg_mul(tg_exp(tg_sub(a, a)), square)));  // 3 a - a^2
+  EXPECT_VALUES(tg_grad(a), -1);
+  EXPECT_VALUES(tg_grad(v), 2, 2);
+}
+
+Test(sweep, zero_wins_among_scalars) {
+  const tg_tensor x = tg_scalar_variable(t, 0), y = tg_scalar_variable(t, 0);
+  tg_backward(tg_mul_scalar(tg_add(tg_mul_scalar(x, INFINITY), tg_scalar_div(1, y)), 0));
+  EXPECT_VALUES(tg_grad(x), 0);
+  EXPECT_VALUES(tg_grad(y), 0);
+}
+
+Test(sweep, the_loss_is_checked) {
+  const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 1, 2));
+  EXPECT_ERROR(tg_backward(x), TG_ERROR_SHAPE, "not one element");
+  EXPECT_ERROR(tg_backward(tg_sum(tg_detach(x))), TG_ERROR_ARGUMENT, "constant");
+  EXPECT_ERROR(tg_grad(tg_neg(x)), TG_ERROR_ARGUMENT, "tg_derivative");
+}
+
+Test(sweep, an_overwritten_value_is_stale_and_no_sum_changes) {
+  const tg_tensor w = tg_param("w", VECTOR(TG_F32, 1, 2)), x = tg_variable_from(VECTOR(TG_F32, 3, 4));
+  const tg_tensor readers[] = {w, tg_reshape(w, TG_DIMS(1, 2)), tg_detach(w)};
+  tg_tensor losses[3];
+  for (int i = 0; i < 3; i++) losses[i] = tg_add(tg_sum(tg_mul(readers[i], x)), tg_sum(x));
+  tg_assign(w, VECTOR(TG_F32, 5, 6));
+  for (int i = 0; i < 3; i++) {
+    EXPECT_ERROR(tg_backward(losses[i]), TG_ERROR_STALE, "\"w\"");
+    EXPECT_ERROR(tg_derivative(losses[i], x), TG_ERROR_STALE, "overwritten");
+  }
+  EXPECT_VALUES(tg_grad(x), 0, 0);
+  tg_backward(tg_sum(tg_mul(w, x)));
+  EXPECT_VALUES(tg_grad(x), 5, 6);
+}
+
+Test(sweep, an_overwritten_scalar_is_stale) {
+  const tg_tensor x = tg_scalar_variable(t, 2), square = tg_mul(x, x);
+  tg_assign(x, square);
+  EXPECT_ERROR(tg_backward(square), TG_ERROR_STALE, "overwritten");
+}
+
+Test(sweep, a_chain_of_five_million_operations) {
+  enum { LENGTH = 5000000 };
+  const tg_tensor x = tg_scalar_variable(t, 1), factor = tg_full(t, TG_F64, TG_NO_DIMS, 1 + 0x1p-22);
+  tg_tensor y = x;
+  for (int i = 0; i < LENGTH; i++) y = tg_mul(y, factor);
+  tg_backward(y);
+  EXPECT_CLOSE(tg_grad(x), 1e-9, exp(LENGTH * log1p(0x1p-22)));
+}
