@@ -8,7 +8,7 @@ static bool attach_inputs(tg_tape *tape, node *y, const tg_tensor *inputs, int c
   if (count > 2) y->in = tgi_keep(tape, count, sizeof(node *));
   if (!y->in) return false;
   for (int i = 0; i < count; i++) {
-    const bool left_out = is_none(inputs[i]) && has_bit(y->op->optional, i);
+    const bool left_out = is_none(inputs[i]) && is_optional(y->op, i);
     y->in[i] = left_out ? node_at(tape, 0) : node_of(tape, inputs[i]);
     if (!y->in[i]) return false;
     y->needs_grad |= y->in[i]->needs_grad;

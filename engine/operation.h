@@ -52,6 +52,11 @@ struct operation {
 
 static inline bool has_bit(unsigned bits, int i) { return i < 32 && bits >> i & 1; }
 
+#define ALL_INPUTS (~0U)
+static inline bool is_optional(const operation *op, int i) {
+  return op->optional == ALL_INPUTS || has_bit(op->optional, i);
+}
+
 // Appends a node and runs op's forward function on it. The capture is copied; null means zeros.
 tg_tensor tgi_record(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture);
 

@@ -117,11 +117,15 @@ bool tgi_sweep(tg_tape *tape, const node *y, const void *seed, node *const *targ
   return !failed(tape);
 }
 
+bool tgi_check_float(tg_tape *tape, const node *y) {
+  if (is_float(y->dtype)) return true;
+  tgi_fail(tape, TG_ERROR_DTYPE, "%s is %s, and only a float has a gradient", tgi_describe(tape, y).text,
+           tg_dtype_name(y->dtype));
+  return false;
+}
+
 bool tgi_check_loss(tg_tape *tape, const node *y) {
-  if (!is_float(y->dtype)) {
-    tgi_fail(tape, TG_ERROR_DTYPE, "%s is %s, and only a float has a gradient", tgi_describe(tape, y).text,
-             tg_dtype_name(y->dtype));
-  } else if (y->numel != 1) {
+  if (tgi_check_float(tape, y) && y->numel != 1) {
     tgi_fail(tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it with tg_sum or tg_mean",
              tgi_describe(tape, y).text, SHAPE_TEXT(y->shape));
   }

@@ -30,5 +30,7 @@ bool tgi_leads_on(const route *way, const node *y);
 bool tgi_sweep(tg_tape *tape, const node *y, const void *seed, node *const *targets, int count, uint32_t boundary,
                void **results);
 
-// False, with the tape failed, unless y is a float tensor with one element.
+// False, with the tape failed, unless y is a float tensor.
+bool tgi_check_float(tg_tape *tape, const node *y);
+// The same, with one element.
 bool tgi_check_loss(tg_tape *tape, const node *y);

@@ -1,16 +1,15 @@
 // Vector-Jacobian products, by the recorded sweep or, with recording off, by the fast one.
+#include "grad/vjp.h"
+
 #include "engine/label.h"
 #include "grad/recorded.h"
 #include "ops/run.h"
 #include "tapegrad/derivatives.h"
 
-static node *differentiable(tg_tape *tape, tg_tensor x) {
+node *tgi_differentiable(tg_tape *tape, tg_tensor x) {
   node *n = node_of(tape, x);
-  if (!n || n->needs_grad) return n;
-  if (!is_float(n->dtype)) {
-    tgi_fail(tape, TG_ERROR_DTYPE, "%s is %s, and only a float has a gradient", tgi_describe(tape, n).text,
-             tg_dtype_name(n->dtype));
-  }
+  if (!n || !tgi_check_float(tape, n)) return NULL;
+  if (n->needs_grad) return n;
   tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is a constant; differentiate by a variable, or a tensor recorded from one",
            tgi_describe(tape, n).text);
   return NULL;
@@ -31,15 +30,13 @@ static void fast_vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *co
   tgi_pool_give(tape, buffers);
 }
 
-static const node *check_result(tg_tape *tape, tg_tensor y, tg_tensor cotangent) {
-  const node *n = node_of(tape, y), *seed = node_of(tape, cotangent);
-  if (!n || !seed) return NULL;
-  if (!is_float(n->dtype)) tgi_check_loss(tape, n);
-  if (!tgi_same_shape(n->shape, seed->shape)) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "y has shape %s, but the cotangent has %s", SHAPE_TEXT(n->shape),
-             SHAPE_TEXT(seed->shape));
+bool tgi_check_direction(tg_tape *tape, const node *x, tg_tensor direction, const char *what) {
+  const node *given = node_of(tape, direction);
+  if (given && !tgi_same_shape(x->shape, given->shape)) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s has shape %s, but its %s has %s", tgi_describe(tape, x).text,
+             SHAPE_TEXT(x->shape), what, SHAPE_TEXT(given->shape));
   }
-  return failed(tape) ? NULL : n;
+  return !failed(tape);
 }
 
 tg_status tg_vjp(tg_tensor y, tg_tensor cotangent, const tg_tensor *xs, int count, tg_tensor *results) {
@@ -49,9 +46,10 @@ tg_status tg_vjp(tg_tensor y, tg_tensor cotangent, const tg_tensor *xs, int coun
     tgi_fail(tape, TG_ERROR_ARGUMENT, "it needs %d tensors and room for as many results", count);
     return status_of(tape);
   }
-  const node *n = check_result(tape, y, cotangent);
-  node **targets = n ? tgi_pool_take(tape, count, sizeof(node *)) : NULL;
-  for (int i = 0; targets && i < count; i++) targets[i] = differentiable(tape, xs[i]);
+  const node *n = node_of(tape, y);
+  const bool fits = n && tgi_check_float(tape, n) && tgi_check_direction(tape, n, cotangent, "cotangent");
+  node **targets = fits ? tgi_pool_take(tape, count, sizeof(node *)) : NULL;
+  for (int i = 0; targets && i < count; i++) targets[i] = tgi_differentiable(tape, xs[i]);
   if (targets && !failed(tape)) {
     if (tape->recording) {
       tgi_recorded_sweep(tape, n, tg_cast(cotangent, n->dtype), targets, count, 0, results);

@@ -51,7 +51,12 @@ tg_tensor tg_reshape(tg_tensor x, tg_dims shape) {
   return tgi_record(x.tape, &reshape_op, &x, 1, &shape);
 }
 
-tg_tensor tgi_alias(tg_tensor x) { return tg_reshape(x, tg_shape(x)); }
+tg_tensor tgi_alias(tg_tensor x) {
+  const bool recording = tg_tape_set_recording(x.tape, true);
+  const tg_tensor alias = tg_reshape(x, tg_shape(x));
+  tg_tape_set_recording(x.tape, recording);
+  return alias;
+}
 
 tg_tensor tg_squeeze(tg_tensor x, int axis) {
   ENTER(x.tape);

@@ -5,7 +5,7 @@ enum { FEW_INPUTS = 8 };
 static int kind_of(tg_dtype dtype) { return is_float(dtype) ? 2 : is_integer(dtype); }
 
 static bool is_promoted(const operation *op, const tg_tensor *inputs, int i) {
-  return !has_bit(op->unpromoted, i) && !(has_bit(op->optional, i) && is_none(inputs[i]));
+  return !has_bit(op->unpromoted, i) && !(is_optional(op, i) && is_none(inputs[i]));
 }
 
 // As in PyTorch, a rank-0 input counts only if it is of a higher kind (bool, integer, float) than all the others.

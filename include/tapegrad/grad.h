@@ -1,4 +1,5 @@
 // Derivatives, checks and explanations.
 #pragma once
 
+#include "tapegrad/custom.h"
 #include "tapegrad/derivatives.h"
