@@ -88,7 +88,6 @@ static tg_tensor join_recorded(tg_tape *tape, const node *y, int input, tg_tenso
 OPERATION(concat_op) = JOINS("concat");
 OPERATION(stack_op) = JOINS("stack");
 
-// With no part there is no tape to report to, and the result is TG_NONE, which the next operation refuses.
 static tg_tape *tape_of_parts(const tg_tensor *parts, int count) { return parts ? tape_among(parts, count) : NULL; }
 
 tg_tensor tg_concat(const tg_tensor *parts, int count, int axis) {

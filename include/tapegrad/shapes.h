@@ -46,6 +46,8 @@ tg_tensor tg_glu(tg_tensor x, int axis);
 
 // ---- Joining and padding ----
 
+// With no parts there is no tape to fail, so these two give TG_NONE, which the next operation refuses.
+
 // One or more tensors end to end along an axis, in their common type. TG_ERROR_SHAPE unless their other sizes agree.
 tg_tensor tg_concat(const tg_tensor *parts, int count, int axis);
 // One or more tensors of one shape (else TG_ERROR_SHAPE) along a new axis, in their common type.

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/dtype.h"
 #include "engine/shape.h"
 #include "engine/tape.h"
 
@@ -89,13 +90,15 @@ sample draw_sample(tg_tape *tape, const op_case *of, uint64_t seed) {
   return s;
 }
 
+tg_tensor make_input(tg_tape *tape, const sample *s, int i, tg_dtype dtype) {
+  const input_kind kind = s->of->inputs[i].kind;
+  const tg_tensor values = tg_constant(tape, TG_F64, s->in[i].shape, s->in[i].values);
+  const tg_tensor x = tg_cast(values, kind == INDICES ? TG_I64 : kind == BOOLS ? TG_BOOL : dtype);
+  return kind == FLOATS && is_float(dtype) ? tg_variable_from(x) : x;
+}
+
 void make_inputs(tg_tape *tape, const sample *s, tg_dtype dtype, tg_tensor *in) {
-  for (int i = 0; i < s->count; i++) {
-    const input_kind kind = s->of->inputs[i].kind;
-    const tg_tensor values = tg_constant(tape, TG_F64, s->in[i].shape, s->in[i].values);
-    in[i] = tg_cast(values, kind == INDICES ? TG_I64 : kind == BOOLS ? TG_BOOL : dtype);
-    if (kind == FLOATS) in[i] = tg_variable_from(in[i]);
-  }
+  for (int i = 0; i < s->count; i++) in[i] = make_input(tape, s, i, dtype);
 }
 
 tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in) {

@@ -25,6 +25,8 @@ typedef struct {
   bool whole;         // rounded down, so that equal elements are common
 } case_input;
 
+static inline bool is_float_input(const case_input *input) { return input->kind == FLOATS || input->kind == CONSTANTS; }
+
 // An input as plain numbers, for reference formulas.
 typedef struct {
   tg_dims shape;
@@ -83,7 +85,8 @@ typedef struct {
 sample draw_sample(tg_tape *tape, const op_case *of, uint64_t seed);
 tg_dims sample_shape(const sample *s, const char *sizes);
 
-// Puts the sample's inputs on the tape, with its floats in `dtype`.
+// Puts one of the sample's inputs on the tape, or all of them, with its floats in `dtype`.
+tg_tensor make_input(tg_tape *tape, const sample *s, int i, tg_dtype dtype);
 void make_inputs(tg_tape *tape, const sample *s, tg_dtype dtype, tg_tensor *in);
 // Calls the function, with the same random numbers each time.
 tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in);
