@@ -4,5 +4,6 @@
 #include "tapegrad/elementwise.h"
 #include "tapegrad/linear.h"
 #include "tapegrad/losses.h"
+#include "tapegrad/network.h"
 #include "tapegrad/reductions.h"
 #include "tapegrad/shapes.h"

@@ -1,0 +1,29 @@
+// What attention's kernels are asked to do.
+#pragma once
+
+#include "engine/operation.h"
+#include "engine/random.h"
+
+enum { QUERY, KEY, VALUE, MASK, ATTENTION_INPUTS };
+
+typedef struct {
+  bool causal;
+  double scale, dropout;
+  random_stream stream;
+} attention_settings;
+
+typedef struct {
+  attention_settings settings;
+  int64_t heads;  // the product of the leading sizes, which q, k and v share
+  int64_t queries, keys, dim, values;
+  const void *in[ATTENTION_INPUTS];  // the mask may be null
+  tg_dims scores, mask_strides;      // [..., queries, keys], and how to read the mask in that shape
+
+  void *result;                     // or in the reverse pass, its gradient
+  gradient into[ATTENTION_INPUTS];  // the mask's is in the shape of the scores, and is only stored
+} attention_call;
+
+// What dropout multiplies one query's weights by: 0 or 1 / (1 - p), for its first `count` keys, `step` elements apart.
+// `row` counts the queries of all heads.
+void tgi_attention_dropout(const attention_call *call, int64_t row, int64_t count, tg_dtype dtype, void *factors,
+                           int64_t step);

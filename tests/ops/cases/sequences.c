@@ -1,0 +1,174 @@
+// Attention and recurrent layers.
+#include "engine/random.h"
+#include "tests/ops/cases/case.h"
+
+// ---- Attention, of [batch, length, dim] ----
+
+enum { MOST_KEYS = 40 };
+
+// An element of a tensor that broadcasts to three axes.
+static long double broadcast_at(const plain *in, int64_t a, int64_t b, int64_t c) {
+  int64_t at[] = {a, b, c}, *own = at + 3 - in->shape.count;
+  for (int axis = 0; axis < in->shape.count; axis++) own[axis] %= in->shape.at[axis];
+  return element_of(in, own);
+}
+
+typedef enum { NO_MASK, BOOL_MASK, FLOAT_MASK } mask_kind;
+
+static long double attended(const plain *in, const int64_t *at, bool causal, mask_kind kind, long double scale) {
+  const int64_t keys = in[1].shape.at[in[1].shape.count - 2], dim = in[1].shape.at[in[1].shape.count - 1];
+  long double total = 0, sum = 0;
+  for (int64_t j = 0; j < keys && !(causal && j > at[1]); j++) {
+    const long double mask = kind == NO_MASK ? 0 : broadcast_at(&in[3], at[0], at[1], j);
+    long double score = 0;
+    for (int64_t d = 0; d < dim; d++)
+      score += broadcast_at(&in[0], at[0], at[1], d) * broadcast_at(&in[1], at[0], j, d);
+    score *= scale ? scale : 1 / sqrtl((long double)dim);
+    const long double weight = kind == BOOL_MASK ? mask * expl(score) : expl(score + mask);
+    total += weight;
+    sum += weight * broadcast_at(&in[2], at[0], j, at[2]);
+  }
+  return total ? sum / total : 0;
+}
+
+#define ATTENTION(name, causal, kind, scale)                                                                   \
+  static tg_tensor name(const tg_tensor *in) {                                                                 \
+    return tg_attention(in[0], in[1], in[2], (tg_attention_options){causal, (kind) ? in[3] : TG_NONE, scale}); \
+  }                                                                                                            \
+  static long double name##_at(const plain *in, const int64_t *at) { return attended(in, at, causal, kind, scale); }
+ATTENTION(full, false, NO_MASK, 0)
+ATTENTION(causal, true, NO_MASK, 0)
+ATTENTION(chosen, true, BOOL_MASK, 0)
+ATTENTION(biased, false, FLOAT_MASK, 0.3)
+
+static tg_tensor dropped(const tg_tensor *in) {
+  return tg_attention(in[0], in[1], in[2], (tg_attention_options){.causal = true, .dropout = 0.25});
+}
+
+// Each query has a run of Philox blocks from the first stream of seed 1, and each key takes one word of them.
+static long double dropped_at(const plain *in, const int64_t *at) {
+  const int64_t keys = in[1].shape.at[1], blocks = (keys + 3) / 4;
+  double values[MOST_KEYS];
+  uint32_t words[MOST_KEYS];
+  tgi_random_words((random_stream){.seed = 1}, (uint64_t)((at[0] * in[0].shape.at[1] + at[1]) * blocks), blocks, words);
+  for (int64_t j = 0; j < keys; j++) values[j] = words[j] < 1U << 30 ? 0 : (double)AT(in[2], at[0], j, at[2]);
+  const plain kept[] = {in[0], in[1], {TG_DIMS(keys, 1), keys, values}};
+  return attended(kept, at, true, NO_MASK, 0) / 0.75L;
+}
+
+static const op_case attention_cases[] = {
+    {"attention",
+     {{"a b A"}, {"a c A"}, {"a c B"}},
+     .call = full,
+     .element = full_at,
+     "a b B",
+     "F.scaled_dot_product_attention(*x)"},
+    {"attention",
+     {{"a A b"}, {"a B b"}, {"a B c"}},
+     .call = causal,
+     .element = causal_at,
+     "a A c",
+     "F.scaled_dot_product_attention(*x, is_causal=True)"},
+    {"attention",
+     {{"a A b"}, {"1 c b"}, {"c d"}, {"a 1 c", .kind = BOOLS}},
+     .call = chosen,
+     .element = chosen_at,
+     "a A d",
+     "F.scaled_dot_product_attention(*x[:3], x[3].expand(-1, x[0].shape[1], -1).tril())"},
+    {"attention",
+     {{"a A b"}, {"a B b"}, {"a B c"}, {"A B"}},
+     .call = biased,
+     .element = biased_at,
+     "a A c",
+     "F.scaled_dot_product_attention(*x, scale=0.3)"},
+    {"attention",
+     {{"a d b"}, {"a e b"}, {"a e c"}, {"a d 1"}},
+     .call = biased,
+     .element = biased_at,
+     "a d c",
+     "F.scaled_dot_product_attention(*x, scale=0.3)"},
+    {"attention", {{"a A b"}, {"a B b"}, {"a B c"}}, .call = dropped, .element = dropped_at, "a A c"},
+};
+CASES(attention_cases)
+
+// ---- Recurrent layers. The result is followed by the last states, along the time axis. ----
+
+enum { MOST_HIDDEN = 16 };
+
+static long double sigmoid(long double x) { return 1 / (1 + expl(-x)); }
+static long double or_zero(const plain *in, int64_t index) { return in->values ? in->values[index] : 0; }
+
+static long double affine(const plain *weight, const plain *bias, int64_t row, const long double *x) {
+  long double sum = or_zero(bias, row);
+  for (int64_t i = 0; i < weight->shape.at[1]; i++) sum += weight->values[row * weight->shape.at[1] + i] * x[i];
+  return sum;
+}
+
+// The inputs are x, weight_ih, weight_hh, a bias, h, and then an LSTM's c or a GRU's second bias.
+static long double recurrent_at(const plain *in, const int64_t *at) {
+  const int64_t time = in[0].shape.at[0], hidden = in[2].shape.at[1], gates = in[2].shape.at[0] / hidden;
+  long double x[MOST_HIDDEN], h[MOST_HIDDEN], c[MOST_HIDDEN], a[4 * MOST_HIDDEN] = {0}, b[4 * MOST_HIDDEN] = {0};
+  for (int64_t j = 0; j < hidden; j++) {
+    h[j] = or_zero(&in[4], at[1] * hidden + j);
+    c[j] = gates == 4 ? or_zero(&in[5], at[1] * hidden + j) : 0;
+  }
+  for (int64_t t = 0; t < time && t <= at[0]; t++) {
+    for (int64_t i = 0; i < in[0].shape.at[2]; i++) x[i] = AT(in[0], t, at[1], i);
+    for (int64_t row = 0; row < gates * hidden; row++) {
+      a[row] = affine(&in[1], &in[3], row, x);
+      b[row] = affine(&in[2], gates == 3 ? &in[5] : &(plain){0}, row, h);
+    }
+    for (int64_t j = 0, k = 2 * hidden; j < hidden; j++, k++) {
+      const long double first = sigmoid(a[j] + b[j]), second = sigmoid(a[hidden + j] + b[hidden + j]);
+      if (gates == 4) c[j] = second * c[j] + first * tanhl(a[k] + b[k]);
+      h[j] = gates == 4 ? sigmoid(a[hidden + k] + b[hidden + k]) * tanhl(c[j])
+                        : (1 - second) * tanhl(a[k] + first * b[k]) + second * h[j];
+    }
+  }
+  return at[0] > time ? c[at[2]] : h[at[2]];
+}
+
+static tg_tensor lstm(const tg_tensor *in) {
+  tg_tensor h = in[4], c = in[5];
+  const tg_tensor y = tg_lstm(in[0], &h, &c, in[1], in[2], in[3]);
+  return tg_concat((tg_tensor[]){y, h, c}, 3, 0);
+}
+
+static tg_tensor gru(const tg_tensor *in) {
+  tg_tensor h = in[4];
+  const tg_tensor y = tg_gru(in[0], &h, in[1], in[2], in[3], in[5]);
+  return tg_concat((tg_tensor[]){y, h}, 2, 0);
+}
+
+static tg_tensor bare_lstm(const tg_tensor *in) { return tg_lstm(in[0], NULL, NULL, in[1], in[2], TG_NONE); }
+static tg_tensor bare_gru(const tg_tensor *in) { return tg_gru(in[0], NULL, in[1], in[2], TG_NONE, TG_NONE); }
+
+#define ZERO_STATE "x[0].new_zeros(1, x[0].shape[1], x[2].shape[1])"
+#define ONE_LAYER "1, 0.0, True, False, False)"
+static const op_case recurrent_cases[] = {
+    {"lstm",
+     {{"a b c"}, {"12d c"}, {"12d 3d", -0.5, 0.5}, {"12d"}, {"1 b 3d"}, {"1 b 3d"}},
+     .call = lstm,
+     .element = recurrent_at,
+     "a+2 b 3d",
+     "torch.cat(torch.lstm(x[0], x[4:], [*x[1:4], 0 * x[3]], True, " ONE_LAYER ")"},
+    {"lstm",
+     {{"a b c"}, {"4d c"}, {"4d d"}},
+     .call = bare_lstm,
+     .element = recurrent_at,
+     "a b d",
+     "torch.lstm(x[0], [" ZERO_STATE "] * 2, x[1:], False, " ONE_LAYER "[0]"},
+    {"gru",
+     {{"a b c"}, {"9d c"}, {"9d 3d", -0.5, 0.5}, {"9d"}, {"1 b 3d"}, {"9d"}},
+     .call = gru,
+     .element = recurrent_at,
+     "a+1 b 3d",
+     "torch.cat(torch.gru(x[0], x[4], [*x[1:4], x[5]], True, " ONE_LAYER ")"},
+    {"gru",
+     {{"a b c"}, {"3d c"}, {"3d d"}},
+     .call = bare_gru,
+     .element = recurrent_at,
+     "a b d",
+     "torch.gru(x[0], " ZERO_STATE ", x[1:], False, " ONE_LAYER "[0]"},
+};
+CASES(recurrent_cases)
