@@ -3,3 +3,4 @@
 
 #include "tapegrad/custom.h"
 #include "tapegrad/derivatives.h"
+#include "tapegrad/explain.h"

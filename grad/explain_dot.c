@@ -1,0 +1,71 @@
+// A story as a Graphviz graph. Values are black and adjoints red, and each edge bears what goes back along it.
+#include <string.h>
+
+#include "grad/explain_story.h"
+
+#define ADJOINT_COLOUR "#b3261e"
+
+// Inside an HTML-like label, where Graphviz also expands backslash sequences such as \N.
+static void write_escaped(const char *text, FILE *out) {
+  for (; *text; text++) {
+    if (*text == '\n') {
+      fputs("<br/>", out);
+    } else if (*text == '\\') {
+      fputs("\\\\", out);
+    } else if (strchr("<>&\"", *text)) {
+      fprintf(out, "&#%d;", *text);
+    } else {
+      fputc(*text, out);
+    }
+  }
+}
+
+static void write_equation(const char *left, const char *sign, const char *right, FILE *out) {
+  write_escaped(left, out);
+  fputs(sign, out);
+  write_escaped(right, out);
+}
+
+static void write_node(const story *s, int index, FILE *out) {
+  static const char *const FILLS[] = {[ENTRY_CONSTANT] = "#f1f3f5",
+                                      [ENTRY_VARIABLE] = "#dcebff",
+                                      [ENTRY_OPERATION] = "white",
+                                      [ENTRY_FOLD] = "#fff6dd"};
+  const entry *e = &s->entries[index];
+  fprintf(out, "  n%d [fillcolor=\"%s\", label=<", index, FILLS[e->kind]);
+  write_escaped(e->name, out);
+  if (e->formula) write_equation(e->value ? " =" : ":", " ", e->formula, out);
+  if (e->value) write_equation(e->formula ? "\n" : " ", "= ", e->value, out);
+  if (e->kind == ENTRY_FOLD && s->fold_note) write_equation("\n", "", s->fold_note, out);
+  if (e->adjoint) {
+    fputs("<br/><font color=\"" ADJOINT_COLOUR "\">", out);
+    write_equation(e->adjoint_name, " = ", e->adjoint, out);
+    fputs("</font>", out);
+  }
+  fputs(">];\n", out);
+}
+
+static void write_edge(const story *s, const edge *e, FILE *out) {
+  fprintf(out, "  n%d -> n%d", e->from, e->to);
+  if (e->contribution >= 0) {
+    const contribution *c = &s->contributions[e->contribution];
+    fputs(" [label=< ", out);
+    write_escaped(c->formula, out);
+    if (c->share) write_equation(" \n", " = ", c->share, out);
+    if (c->used_zero_rule) write_equation(" \n", " ", c->note, out);
+    fputs(" >]", out);
+  }
+  fputs(";\n", out);
+}
+
+void tgi_write_dot(const story *s, FILE *out) {
+  fputs(
+      "digraph tape {\n"
+      "  graph [rankdir=LR, nodesep=0.35, ranksep=0.25, pad=0.15];\n"
+      "  node [shape=box, style=\"rounded,filled\", color=\"#6b7280\", fontname=Helvetica, fontsize=12];\n"
+      "  edge [color=\"#6b7280\", arrowsize=0.7, fontname=Helvetica, fontsize=11, fontcolor=\"" ADJOINT_COLOUR "\"];\n",
+      out);
+  for (int i = 0; i < s->entry_count; i++) write_node(s, i, out);
+  for (int i = 0; i < s->edge_count; i++) write_edge(s, &s->edges[i], out);
+  fputs("}\n", out);
+}

@@ -1,0 +1,22 @@
+// The pieces of text that an explanation is made of.
+#pragma once
+
+#include "engine/operation.h"
+
+// Owns strings until tgi_free_words. When memory runs out, the tape fails and every function here returns "".
+typedef struct {
+  tg_tape *tape;
+  struct phrase *newest;
+} words;
+void tgi_free_words(words *w);
+
+const char *tgi_say(words *w, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Six significant digits, with one spelling for zero and one for NaN.
+const char *tgi_say_number(words *w, double value);
+// Up to six elements in full, as "[1, 2, 3]", and more as "f32[64, 10] mean 0.5 in [-1, 2]".
+const char *tgi_say_tensor(words *w, const void *data, tg_dtype dtype, const tg_dims *shape);
+// A user's text, cut to fit on a line, with its control characters spelled out.
+const char *tgi_say_label(words *w, const char *text);
+
+enum { MOST_ELEMENTS_IN_FULL = 6 };
