@@ -1,0 +1,26 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools:rules.bzl", "COPTS")
+
+READER = [
+    "expression.c",
+    "functions.c",
+    "mistakes.c",
+    "reader.h",
+    "tokens.c",
+]
+
+READER_HEADERS = [
+    "expression.h",
+    "functions.h",
+    "tokens.h",
+]
+
+cc_library(
+    name = "expression",
+    srcs = READER,
+    hdrs = READER_HEADERS,
+    copts = COPTS,
+    linkstatic = True,
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//:tapegrad"],
+)
