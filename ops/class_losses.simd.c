@@ -235,7 +235,7 @@ static tg_tensor against_probabilities(tg_tape *tape, tg_tensor logits, tg_tenso
   const tg_tensor weights =
       smoothing ? tg_add_scalar(tg_mul_scalar(pair.target, 1 - smoothing), smoothing / classes) : pair.target;
   const tg_tensor terms = tgi_chain(weights, tg_log_softmax(pair.prediction, -1));
-  return tg_cast(tg_neg(tg_mean(tg_sum_over(terms, TG_DIMS(-1), false))), pair.result);
+  return mean_loss(tg_neg(tg_sum_over(terms, TG_DIMS(-1), false)), pair);
 }
 
 tg_tensor tg_cross_entropy_with(tg_tensor logits, tg_tensor target, tg_class_loss_options options) {

@@ -12,5 +12,9 @@ typedef struct {
   tg_dtype result;
 } loss_pair;
 
+#define RESHAPE_ONE "; a loss does not broadcast, so reshape one of them"
+
 // Fails the tape unless the shapes are the same. `advice` ends the message.
 loss_pair tgi_loss_pair(tg_tape *tape, tg_tensor prediction, tg_tensor target, const char *advice);
+
+static inline tg_tensor mean_loss(tg_tensor terms, loss_pair pair) { return tg_cast(tg_mean(terms), pair.result); }

@@ -25,8 +25,6 @@ KERNEL(mean_square)(const void *x, int64_t count, void *result) {
 KERNEL_TABLE(scaled_difference, const void *, const void *, int64_t, double, gradient);
 KERNEL_TABLE(mean_square, const void *, int64_t, void *);
 
-static const char RESHAPE_ONE[] = "; a loss does not broadcast, so reshape one of them";
-
 static bool check_same_shape(tg_tape *tape, const node *prediction, const node *target, const char *advice) {
   if (tgi_same_shape(prediction->shape, target->shape)) return true;
   tgi_fail(tape, TG_ERROR_SHAPE, "the prediction has shape %s, but the target has %s%s", SHAPE_TEXT(prediction->shape),
@@ -75,6 +73,33 @@ tg_tensor tg_mse_loss(tg_tensor prediction, tg_tensor target) {
   tg_tape *tape = TAPE_OF(prediction, target);
   ENTER(tape);
   return tgi_run(tape, &mse_loss_op, (const tg_tensor[]){prediction, target}, 2, NULL);
+}
+
+// ---- The others are means of elementwise operations ----
+
+tg_tensor tg_l1_loss(tg_tensor prediction, tg_tensor target) {
+  tg_tape *tape = TAPE_OF(prediction, target);
+  ENTER(tape);
+  const loss_pair pair = tgi_loss_pair(tape, prediction, target, RESHAPE_ONE);
+  return mean_loss(tg_abs(tg_sub(pair.prediction, pair.target)), pair);
+}
+
+// c (gap - c / 2), where c is the gap clamped to [-delta, delta]
+tg_tensor tg_huber_loss(tg_tensor prediction, tg_tensor target, double delta) {
+  tg_tape *tape = TAPE_OF(prediction, target);
+  ENTER(tape);
+  if (!(delta > 0)) return tgi_fail(tape, TG_ERROR_ARGUMENT, "delta is %g; use a positive number, such as 1", delta);
+  const loss_pair pair = tgi_loss_pair(tape, prediction, target, RESHAPE_ONE);
+  const tg_tensor gap = tg_sub(pair.prediction, pair.target), clamped = tg_clamp(gap, -delta, delta);
+  return mean_loss(tg_mul(clamped, tg_sub(gap, tg_mul_scalar(clamped, 0.5))), pair);
+}
+
+// t (ln t - x), which is 0 where t is
+tg_tensor tg_kl_div(tg_tensor log_probabilities, tg_tensor target) {
+  tg_tape *tape = TAPE_OF(log_probabilities, target);
+  ENTER(tape);
+  const loss_pair pair = tgi_loss_pair(tape, log_probabilities, target, RESHAPE_ONE);
+  return mean_loss(tgi_chain(pair.target, tg_sub(tg_log(pair.target), pair.prediction)), pair);
 }
 
 #endif

@@ -46,10 +46,16 @@ INLINE void measure(const real *x, group_shape g, bool centred, moments *m) {
   m->squares = total_of(squares) - total * m->residual;
 }
 
-// Squares about the centre stand in for squares about the mean, at the cost of one bit at most.
-INLINE bool is_near_centre(const moments *m, double count) { return m->residual * m->residual * count <= m->squares; }
+// Squares below this may have lost digits to underflow.
+#define SMALLEST_SQUARE (REAL_MIN / REAL_EPSILON)
+
+// Then the squares about the mean follow from those about the centre, at the cost of one bit at most.
+INLINE bool is_near_centre(const moments *m, double count) {
+  return m->residual == 0 || (m->residual * m->residual + SMALLEST_SQUARE) * count <= m->squares;
+}
+
 INLINE bool is_in_range(const moments *m, double count, double eps) {
-  return m->squares <= REAL_MAX && m->squares + eps * count >= count * (REAL_MIN / REAL_EPSILON);
+  return m->squares <= REAL_MAX && m->squares + eps * count >= SMALLEST_SQUARE * count;
 }
 
 // Moves the centre and the scale until both of those hold.

@@ -20,6 +20,7 @@ static void recentre(const real *x, group_shape g, bool centred, moments *m) {
     m->centre = (real)(m->centre + m->residual);
     measure(x, g, true, m);
   }
+  if (m->squares < 0) m->squares = 0;  // they underflowed, but the residual did not
 }
 
 KERNEL(refine_moments)(const real *x, group_shape g, bool centred, double eps, moments *m) {

@@ -95,6 +95,12 @@ bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype) {
   return tgi_give_value(tape, y, dtype, &shape);
 }
 
+bool tgi_give_mapped(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  reduction *c = y->capture;
+  return tgi_check_axes(tape, x->shape, &c->axes, &c->chosen) && tgi_give_value(tape, y, x->dtype, x->shape);
+}
+
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel) {
   const node *x = y->in[0];
   row_layout rows;
@@ -110,12 +116,10 @@ void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gr
 }
 
 void tgi_map_rows(tg_tape *tape, node *y, range_kernel kernel) {
-  const node *x = y->in[0];
-  reduction *c = y->capture;
-  if (!tgi_check_axes(tape, x->shape, &c->axes, &c->chosen) || !tgi_give_value(tape, y, x->dtype, x->shape)) return;
+  if (!tgi_give_mapped(tape, y)) return;
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, x->data, NULL, (gradient){y->data, false}, kernel);
+  fill_rows(tape, y, &rows, y->in[0]->data, NULL, (gradient){y->data, false}, kernel);
 }
 
 void tgi_map_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {

@@ -7,7 +7,6 @@
 typedef struct {
   tg_dims axes;
   bool keep_dims;
-  int correction;   // for var and std
   unsigned chosen;  // saved: bit i is set if axis i is among `axes`
 } reduction;
 
@@ -29,6 +28,8 @@ void tgi_share(range_kernel kernel, const void *job, int64_t count, double nanos
 
 // Checks the axes, and gives y the reduced shape. False if the tape has failed.
 bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype);
+// Checks the axes, and gives y its input's shape and type. False if the tape has failed.
+bool tgi_give_mapped(tg_tape *tape, node *y);
 // One number from each row, once y has its value.
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel);
 void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel);

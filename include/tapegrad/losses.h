@@ -10,6 +10,16 @@ TG_BEGIN_DECLARATIONS
 
 // The mean of (prediction - target)^2.
 tg_tensor tg_mse_loss(tg_tensor prediction, tg_tensor target);
+// The mean of |prediction - target|, with slope 0 where they are equal.
+tg_tensor tg_l1_loss(tg_tensor prediction, tg_tensor target);
+// The mean of d^2 / 2 where d = |prediction - target| is below delta, and delta (d - delta / 2) elsewhere.
+// TG_ERROR_ARGUMENT unless delta is positive.
+tg_tensor tg_huber_loss(tg_tensor prediction, tg_tensor target, double delta);
+// The mean of -target ln sigmoid(logits) - (1 - target) ln sigmoid(-logits), accurate for logits of any size.
+tg_tensor tg_bce_with_logits(tg_tensor logits, tg_tensor target);
+// The mean of target (ln target - log_probabilities), where a target of 0 adds nothing. As in PyTorch, that mean is
+// over every element: multiply it by the number of classes for the mean divergence of a row.
+tg_tensor tg_kl_div(tg_tensor log_probabilities, tg_tensor target);
 
 // ---- Over classes, which lie along the last axis ----
 

@@ -5,5 +5,6 @@
 #include "tapegrad/linear.h"
 #include "tapegrad/losses.h"
 #include "tapegrad/network.h"
+#include "tapegrad/normalization.h"
 #include "tapegrad/reductions.h"
 #include "tapegrad/shapes.h"

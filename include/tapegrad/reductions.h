@@ -18,6 +18,30 @@ tg_tensor tg_sum_over(tg_tensor x, tg_dims axes, bool keep_dims);
 tg_tensor tg_mean(tg_tensor x);
 // The mean over some axes.
 tg_tensor tg_mean_over(tg_tensor x, tg_dims axes, bool keep_dims);
+// The product, 1 if there are no elements. Integers and bool give i64. Its derivatives, up to order 11, are right at
+// zeros too.
+tg_tensor tg_prod(tg_tensor x);
+// The product over some axes.
+tg_tensor tg_prod_over(tg_tensor x, tg_dims axes, bool keep_dims);
+// The running sum along an axis, in x's shape. Integers and bool give i64.
+tg_tensor tg_cumsum(tg_tensor x, int axis);
+// The running product along an axis, in x's shape, with types and derivatives as for tg_prod.
+tg_tensor tg_cumprod(tg_tensor x, int axis);
+
+// ---- Spread. A large mean costs no digits. ----
+
+// sum (x - mean)^2 / max(n - correction, 0). A correction of 1, PyTorch's default, makes it unbiased.
+tg_tensor tg_var(tg_tensor x, int correction);
+// The variance over some axes.
+tg_tensor tg_var_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction);
+// The square root of tg_var, with gradient 0 where it is 0.
+tg_tensor tg_std(tg_tensor x, int correction);
+// The standard deviation over some axes.
+tg_tensor tg_std_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction);
+// sqrt(sum x^2), with gradient 0 where it is 0.
+tg_tensor tg_norm(tg_tensor x);
+// That norm over some axes.
+tg_tensor tg_norm_over(tg_tensor x, tg_dims axes, bool keep_dims);
 
 // ---- Extremes, of any type. NaN is both the largest and the smallest. Reducing an empty axis is TG_ERROR_SHAPE. ----
 

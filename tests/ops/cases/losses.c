@@ -11,6 +11,24 @@ static long double mean_over_pairs(const plain *in, long double (*term)(long dou
 static long double squared(long double a, long double b) { return (a - b) * (a - b); }
 static long double mse(const plain *in, const int64_t *at) { return (void)at, mean_over_pairs(in, squared); }
 
+static long double distance(long double a, long double b) { return fabsl(a - b); }
+static long double l1(const plain *in, const int64_t *at) { return (void)at, mean_over_pairs(in, distance); }
+
+static tg_tensor huber_loss(tg_tensor a, tg_tensor b) { return tg_huber_loss(a, b, 1.5); }
+static long double softened(long double a, long double b) {
+  return fabsl(a - b) < 1.5 ? squared(a, b) / 2 : 1.5 * (fabsl(a - b) - 0.75);
+}
+static long double huber(const plain *in, const int64_t *at) { return (void)at, mean_over_pairs(in, softened); }
+
+static long double surprise(long double x, long double t) {
+  const long double p = 1 / (1 + expl(-x));
+  return -t * logl(p) - (1 - t) * logl(1 - p);
+}
+static long double bce(const plain *in, const int64_t *at) { return (void)at, mean_over_pairs(in, surprise); }
+
+static long double divergence(long double x, long double t) { return t * logl(t / expl(x)); }
+static long double kl(const plain *in, const int64_t *at) { return (void)at, mean_over_pairs(in, divergence); }
+
 // ---- Over classes ----
 
 // The mean of -sum weight * score. Scores become log-probabilities if `normalise` is set.
@@ -62,6 +80,20 @@ static long double nll_without_2(const plain *in, const int64_t *at) { return (v
 
 static const op_case loss_cases[] = {
     {"mse_loss", {{"a A"}, {"a A"}}, .binary = tg_mse_loss, .element = mse, "", "F.mse_loss(x[0], x[1])"},
+    {"l1_loss", {{"a A"}, {"a A"}}, .binary = tg_l1_loss, .element = l1, "", "F.l1_loss(x[0], x[1])"},
+    {"huber_loss",
+     {{"a A"}, {"a A"}},
+     .binary = huber_loss,
+     .element = huber,
+     "",
+     "F.huber_loss(x[0], x[1], delta=1.5)"},
+    {"bce_with_logits",
+     {{"a A", -5, 5}, {"a A", 0, 1}},
+     .binary = tg_bce_with_logits,
+     .element = bce,
+     "",
+     "F.binary_cross_entropy_with_logits(x[0], x[1])"},
+    {"kl_div", {{"a A", -3, 0}, {"a A", 0.1, 1}}, .binary = tg_kl_div, .element = kl, "", "F.kl_div(x[0], x[1])"},
 
     {"cross_entropy",
      {{"a A"}, LABELS("a", "A")},

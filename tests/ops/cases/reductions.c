@@ -1,3 +1,4 @@
+#include "ops/product.h"
 #include "tests/ops/cases/case.h"
 
 // The elements that one result comes from.
@@ -49,6 +50,21 @@ static long double logsumexp_of(terms x) {
   return logl(sum_of(x));
 }
 
+static long double prod_of(terms x) {
+  long double product = 1;
+  for (int i = 0; i < x.count; i++) product *= x.at[i];
+  return product;
+}
+
+static long double squares_about(terms x, long double centre) {
+  for (int i = 0; i < x.count; i++) x.at[i] = (x.at[i] - centre) * (x.at[i] - centre);
+  return sum_of(x);
+}
+
+static long double var_of(terms x) { return squares_about(x, mean_of(x)) / (x.count - 1); }
+static long double std_of(terms x) { return sqrtl(squares_about(x, mean_of(x)) / x.count); }
+static long double norm_of(terms x) { return sqrtl(squares_about(x, 0)); }
+
 // Each reduction is tried on everything, on the last axis, on the middle one, and on the two that are apart.
 #define FORMS(name, ...)                                                                                            \
   static tg_tensor name##_whole(tg_tensor x) { return tg_##name(x __VA_ARGS__); }                                   \
@@ -79,6 +95,34 @@ FORMS(min, )
 FORMS(any, )
 FORMS(all, )
 FORMS(logsumexp, )
+FORMS(prod, )
+FORMS(var, , 1)
+FORMS(std, , 0)
+FORMS(norm, )
+
+static tg_tensor cumsum(tg_tensor x) { return tg_cumsum(x, 1); }
+static tg_tensor cumprod(tg_tensor x) { return tg_cumprod(x, 1); }
+static terms terms_up_to(const plain *x, const int64_t *at) {
+  terms found = terms_at(x, 2, at);
+  found.count = (int)at[1] + 1;
+  return found;
+}
+static long double running_sum(const plain *in, const int64_t *at) { return sum_of(terms_up_to(in, at)); }
+static long double running_product(const plain *in, const int64_t *at) { return prod_of(terms_up_to(in, at)); }
+
+// The sum over results r and places k of g[r] v[k] times the product up to r that leaves out both k and this place.
+static tg_tensor product_gradient(const tg_tensor *in) { return tgi_product_gradient(in[0], in[1], in[2], 1); }
+static long double second_slopes(const plain *in, const int64_t *at) {
+  long double sum = 0;
+  for (int64_t r = at[1]; r < in->shape.at[1]; r++) {
+    for (int64_t k = 0; k <= r; k++) {
+      terms factors = terms_up_to(in, (const int64_t[]){at[0], r, at[2]});
+      factors.at[k] = factors.at[at[1]] = 1;
+      if (k != at[1]) sum += AT(in[1], at[0], r, at[2]) * AT(in[2], at[0], k, at[2]) * prod_of(factors);
+    }
+  }
+  return sum;
+}
 
 static tg_tensor argmax(tg_tensor x) { return tg_argmax(x, -1); }
 static long double place_of_max(const plain *in, const int64_t *at) { return place_of(terms_at(in, 2, at), 1); }
@@ -103,6 +147,23 @@ static const op_case reduction_cases[] = {
     FORM_CASES(any, "any(", .kind = BOOLS),
     FORM_CASES(all, "all(", 0, 9, CONSTANTS, .whole = true),
     FORM_CASES(logsumexp, "logsumexp(", -2, 2),
+    FORM_CASES(var, "var(correction=1, ", -2, 2),
+    FORM_CASES(std, "std(correction=0, ", 1, 3),
+    FORM_CASES(norm, "norm(", -2, 2),
+    {"prod", {{"*", 0.7, 1.3}}, prod_whole, .element = prod_of_whole, "", "x[0].prod()"},
+    {"prod_over", {{"A a", -1, 3, .whole = true}}, prod_last, .element = prod_of_last, "A", "x[0].prod(-1)"},
+    {"prod_over", {{"a b A"}}, prod_middle, .element = prod_of_last, "a 1 A", "x[0].prod(1, keepdim=True)"},
+    {"prod_over", {{"a b 2", -1.5, 1.5}}, prod_apart, .element = prod_of_apart, "b", "x[0].prod(2).prod(0)"},
+    {"cumsum", {{"a A"}}, cumsum, .element = running_sum, "a A", "x[0].cumsum(1)"},
+    {"cumsum", {{"a b A"}}, cumsum, .element = running_sum, "a b A", "x[0].cumsum(1)"},
+    {"cumprod", {{"a A", 0.7, 1.3}}, cumprod, .element = running_product, "a A", "x[0].cumprod(1)"},
+    {"cumprod", {{"a b c", -1, 3, .whole = true}}, cumprod, .element = running_product, "a b c", "x[0].cumprod(1)"},
+    {"product_gradient",
+     {{"a b c"}, {"a b c"}, {"a b c"}},
+     .call = product_gradient,
+     .element = second_slopes,
+     "a b c",
+     "torch.autograd.functional.hvp(lambda z: (z.cumprod(1) * x[1]).sum(), x[0], x[2], create_graph=True)[1]"},
     {"argmax", {{"a A", -9, 9, .whole = true}}, argmax, .element = place_of_max, "a", "x[0].argmax(-1)"},
     {"argmax", {{"a A", .kind = INDICES, "9"}}, argmax, .element = place_of_max, "a", "x[0].argmax(-1)"},
     {"argmin", {{"A a", -9, 9, .whole = true}}, argmin, .element = place_of_min, "a", "x[0].argmin(0)"},
