@@ -8,6 +8,7 @@
 // is compiled once, `vec` is a tensor on the tape, and the same slope gives every higher derivative.
 #pragma once
 
+#include "engine/simd/constants.h"
 #include "engine/simd/dispatch.h"
 #include "ops/kernel_call.h"
 
@@ -15,7 +16,8 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 #if IN_KERNELS
-#include "engine/simd/functions.h"
+#include "engine/simd/activations.h"
+#include "engine/simd/gamma.h"
 #include "ops/vector_loops.h"
 #else
 #include "ops/rule.h"

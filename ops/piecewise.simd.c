@@ -4,6 +4,9 @@
 // A step function is flat wherever it has a slope.
 INLINE vec flat(vec x, vec y) { return v_number(0); }
 KERNEL(sign_kernel)(const call *k) { unary(k, v_sign, flat); }
+KERNEL(floor_kernel)(const call *k) { unary(k, v_floor, flat); }
+KERNEL(ceil_kernel)(const call *k) { unary(k, v_ceil, flat); }
+KERNEL(round_kernel)(const call *k) { unary(k, v_round, flat); }
 
 // d/dx |x| = sign x
 INLINE vec abs_slope(vec x, vec y) { return v_sign(x); }
@@ -28,6 +31,7 @@ KERNEL(clamp_kernel)(const call *k) { ternary(k, clamp_value, clamp_slope, NULL,
 
 #if !IN_KERNELS
 
+static int64_t same_integer(const int64_t *x) { return x[0]; }
 static int64_t sign_integer(const int64_t *x) { return (x[0] > 0) - (x[0] < 0); }
 static int64_t abs_integer(const int64_t *x) { return x[0] < 0 ? (int64_t)(0 - (uint64_t)x[0]) : x[0]; }
 static int64_t maximum_integers(const int64_t *x) { return larger(x[0], x[1]); }
@@ -35,6 +39,12 @@ static int64_t minimum_integers(const int64_t *x) { return smaller(x[0], x[1]); 
 
 OPERATION(sign_op) = {
     .name = "sign", ELEMENTWISE(sign_kernel, .arity = 1, .integer = sign_integer), .types = TAKES_NUMBERS};
+OPERATION(floor_op) = {
+    .name = "floor", ELEMENTWISE(floor_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+OPERATION(ceil_op) = {
+    .name = "ceil", ELEMENTWISE(ceil_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+OPERATION(round_op) = {
+    .name = "round", ELEMENTWISE(round_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
 OPERATION(abs_op) = {
     .name = "abs", ELEMENTWISE(abs_kernel, .arity = 1, .integer = abs_integer), .types = TAKES_NUMBERS};
 OPERATION(maximum_op) = {
@@ -44,6 +54,9 @@ OPERATION(minimum_op) = {
 OPERATION(clamp_op) = {.name = "clamp", ELEMENTWISE(clamp_kernel, .arity = 3, .parameters = 2)};
 
 tg_tensor tg_sign(tg_tensor x) { return run_unary(&sign_op, x); }
+tg_tensor tg_floor(tg_tensor x) { return run_unary(&floor_op, x); }
+tg_tensor tg_ceil(tg_tensor x) { return run_unary(&ceil_op, x); }
+tg_tensor tg_round(tg_tensor x) { return run_unary(&round_op, x); }
 tg_tensor tg_abs(tg_tensor x) { return run_unary(&abs_op, x); }
 tg_tensor tg_maximum(tg_tensor a, tg_tensor b) { return run_binary(&maximum_op, a, b); }
 tg_tensor tg_minimum(tg_tensor a, tg_tensor b) { return run_binary(&minimum_op, a, b); }

@@ -55,24 +55,62 @@ INLINE vec v_where(mask m, vec a, vec b) {
   return (vec){.tensor = tg_where(m.tensor, if_set, if_clear), .dtype = m.dtype};
 }
 
+INLINE vec v_abs(vec x) { return record_1(tg_abs, x); }
+INLINE vec v_sign(vec x) { return record_1(tg_sign, x); }
+INLINE vec v_floor(vec x) { return record_1(tg_floor, x); }
+INLINE vec v_ceil(vec x) { return record_1(tg_ceil, x); }
+INLINE vec v_round(vec x) { return record_1(tg_round, x); }
+INLINE vec v_square(vec x) { return record_1(tg_square, x); }
 INLINE vec v_sqrt(vec x) { return record_1(tg_sqrt, x); }
 INLINE vec v_exp(vec x) { return record_1(tg_exp, x); }
+INLINE vec v_exp2(vec x) { return record_1(tg_exp2, x); }
+INLINE vec v_expm1(vec x) { return record_1(tg_expm1, x); }
 INLINE vec v_log(vec x) { return record_1(tg_log, x); }
 INLINE vec v_log2(vec x) { return record_1(tg_log2, x); }
 INLINE vec v_log10(vec x) { return record_1(tg_log10, x); }
 INLINE vec v_log1p(vec x) { return record_1(tg_log1p, x); }
+INLINE vec v_logit(vec x) { return record_1(tg_logit, x); }
+INLINE vec v_sin(vec x) { return record_1(tg_sin, x); }
+INLINE vec v_cos(vec x) { return record_1(tg_cos, x); }
+INLINE vec v_tan(vec x) { return record_1(tg_tan, x); }
+INLINE vec v_asin(vec x) { return record_1(tg_asin, x); }
+INLINE vec v_acos(vec x) { return record_1(tg_acos, x); }
+INLINE vec v_atan(vec x) { return record_1(tg_atan, x); }
 INLINE vec v_sinh(vec x) { return record_1(tg_sinh, x); }
 INLINE vec v_cosh(vec x) { return record_1(tg_cosh, x); }
 INLINE vec v_tanh(vec x) { return record_1(tg_tanh, x); }
-INLINE vec v_sech2(vec x) { return record_1(tgi_sech2, x); }
-INLINE vec v_abs(vec x) { return record_1(tg_abs, x); }
-INLINE vec v_sign(vec x) { return record_1(tg_sign, x); }
-INLINE vec v_expm1(vec x) { return record_1(tg_expm1, x); }
-INLINE vec v_pow(vec a, vec b) { return record_2(tg_pow, a, b); }
+INLINE vec v_asinh(vec x) { return record_1(tg_asinh, x); }
+INLINE vec v_acosh(vec x) { return record_1(tg_acosh, x); }
+INLINE vec v_atanh(vec x) { return record_1(tg_atanh, x); }
+INLINE vec v_erf(vec x) { return record_1(tg_erf, x); }
+INLINE vec v_erfc(vec x) { return record_1(tg_erfc, x); }
+INLINE vec v_lgamma(vec x) { return record_1(tg_lgamma, x); }
+INLINE vec v_sigmoid(vec x) { return record_1(tg_sigmoid, x); }
 INLINE vec v_softplus(vec x) { return record_1(tg_softplus, x); }
+INLINE vec v_softsign(vec x) { return record_1(tg_softsign, x); }
+INLINE vec v_mish(vec x) { return record_1(tg_mish, x); }
+INLINE vec v_celu(vec x, vec alpha) { return (vec){.tensor = tg_celu(x.tensor, alpha.number), .dtype = x.dtype}; }
+INLINE vec v_pow(vec a, vec b) { return record_2(tg_pow, a, b); }
+INLINE vec v_hypot(vec a, vec b) { return record_2(tg_hypot, a, b); }
+INLINE vec v_atan2(vec a, vec b) { return record_2(tg_atan2, a, b); }
+INLINE vec v_logaddexp(vec a, vec b) { return record_2(tg_logaddexp, a, b); }
+
+INLINE vec v_sech2(vec x) { return record_1(tgi_sech2, x); }
 INLINE vec v_normal_cdf(vec x) { return record_1(tgi_normal_cdf, x); }
 INLINE vec v_normal_pdf(vec x) { return record_1(tgi_normal_pdf, x); }
-INLINE vec v_sigmoid(vec x) { return record_1(tg_sigmoid, x); }
+INLINE vec v_one_minus_square(vec x) { return record_1(tgi_one_minus_square, x); }
+INLINE vec v_gelu_slope(vec x) { return record_1(tgi_gelu_slope, x); }
+INLINE vec v_gelu_cubic(vec x) { return record_1(tgi_gelu_cubic, x); }
+INLINE vec v_gelu_tanh_slope(vec x) { return record_1(tgi_gelu_tanh_slope, x); }
+INLINE vec v_mish_slope(vec x) { return record_1(tgi_mish_slope, x); }
+INLINE vec v_digamma(vec x) { return record_1(tgi_digamma, x); }
+INLINE vec v_pow_slope_a(vec a, vec b) { return record_2(tgi_pow_slope_a, a, b); }
+INLINE vec v_pow_slope_b(vec a, vec b) { return record_2(tgi_pow_slope_b, a, b); }
+INLINE vec v_hypot_slope(vec a, vec b) { return record_2(tgi_hypot_slope, a, b); }
+INLINE vec v_atan2_slope(vec a, vec b) { return record_2(tgi_atan2_slope, a, b); }
+INLINE vec v_logaddexp_slope(vec a, vec b) { return record_2(tgi_logaddexp_slope, a, b); }
+INLINE vec v_exp_quotient(vec a, vec b) { return record_2(tgi_exp_quotient, a, b); }
+INLINE vec v_polygamma(vec a, vec b) { return record_2(tgi_polygamma, a, b); }
 
 // ---- In place of the vector loops: apply the wanted slope once, to whole tensors ----
 
@@ -89,6 +127,10 @@ INLINE void put_chained(const call *k, vec slope) {
 
 INLINE void unary(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) {
   put_chained(k, slope(operand(k, 0), result(k)));
+}
+
+INLINE void unary_applied(const call *k, vec (*value)(vec), vec (*apply)(vec, vec, vec)) {
+  *k->result = apply(as_vec(k, k->grad), operand(k, 0), result(k)).tensor;
 }
 
 typedef vec (*binary_slope)(vec a, vec b, vec y);
@@ -113,3 +155,20 @@ INLINE void ternary(const call *k, vec (*value)(vec, vec, vec), ternary_slope sl
 
 INLINE void predicate(const call *k, mask (*holds)(vec, vec)) {}
 INLINE void unary_predicate(const call *k, mask (*holds)(vec)) {}
+
+// ---- The definition of an internal operation: the textbook formula that it stands for, which explanations show ----
+
+INLINE vec defined_input(const node *y, const tg_tensor *in, int i) {
+  return (vec){.tensor = in[i], .dtype = y->dtype};
+}
+
+#define TEXTBOOK_1(name, formula)                                            \
+  static tg_tensor name(tg_tape *tape, const node *y, const tg_tensor *in) { \
+    const vec x = defined_input(y, in, 0);                                   \
+    return (formula).tensor;                                                 \
+  }
+#define TEXTBOOK_2(name, formula)                                            \
+  static tg_tensor name(tg_tape *tape, const node *y, const tg_tensor *in) { \
+    const vec a = defined_input(y, in, 0), b = defined_input(y, in, 1);      \
+    return (formula).tensor;                                                 \
+  }

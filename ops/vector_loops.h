@@ -48,6 +48,14 @@ INLINE void binary(const call *k, vec (*value)(vec a, vec b), binary_slope slope
 }
 
 // For rules that apply the gradient themselves, because the slope alone could overflow.
+INLINE void unary_applied(const call *k, vec (*value)(vec x), vec (*apply)(vec grad, vec x, vec y)) {
+  if (k->wanted == THE_VALUE) {
+    EACH_VECTOR(c, k) put(&c, value(read_at(&c, c.k.in[0])));
+  } else {
+    EACH_VECTOR(c, k) put(&c, apply(read_at(&c, c.k.grad), read_at(&c, c.k.in[0]), read_at(&c, c.k.y)));
+  }
+}
+
 typedef vec (*applied_slope)(vec grad, vec a, vec b, vec y);
 INLINE void applied_gradient(const call *k, int input, applied_slope apply) {
   if (!apply || k->wanted != input) return;

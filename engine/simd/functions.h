@@ -1,44 +1,74 @@
 // The transcendental words, right over the whole range of `real`.
 #pragma once
 
-#include "engine/simd/sleef.h"
+#include "engine/simd/dispatch.h"
 
-INLINE vec v_exp(vec x) { return sleef_exp(x); }
-INLINE vec v_log(vec x) { return sleef_log(x); }
-INLINE vec v_log2(vec x) { return sleef_log2(x); }
-INLINE vec v_log10(vec x) { return sleef_log10(x); }
-INLINE vec v_tanh(vec x) { return sleef_tanh(x); }
+// These give v_exp, v_decay, v_tanh, v_log, v_log2, v_log10, v_normal_cdf and v_gelu_slope.
+#if REAL_BITS == 32
+#include "engine/simd/elementary_f32.h"
+#else
+#include "engine/simd/elementary_f64.h"
+#endif
 
-// SLEEF overflows just below the largest number, where 1 + x is x.
+// Past this, 1 + x is x.
+#define DWARFS_ONE 0x1p60
+
+INLINE vec v_sign(vec x) { return v_zero_where(~v_gt(v_abs(x), v_number(0)), v_copysign(v_number(1), x)); }
+INLINE vec v_expm1(vec x) { return sleef_expm1(x); }
+
+// At -1 and below, 1 + x is exact or its logarithm is NaN anyway.
 INLINE vec v_log1p(vec x) {
-  const mask huge = v_gt(x, v_number(1e30));
-  return v_any(huge) ? v_where(huge, v_log(x), sleef_log1p(x)) : sleef_log1p(x);
+  const vec y = moderate_log1p(x);
+  return RARELY(~(v_gt(x, v_number(-1)) & v_lt(x, v_number(DWARFS_ONE))), sleef_log(1 + x), y);
 }
 
-// SLEEF's sinh and cosh overflow where e^|x| does. There both are (e^(|x|/2) / 2) e^(|x|/2).
-INLINE vec with_hyperbolic_tail(vec x, vec y) {
-  const mask tail = v_gt(v_abs(x), v_number(BY_TYPE(88, 709)));
-  if (!v_any(tail)) return y;
-  const vec root = v_exp(v_abs(x) / 2);
-  return v_where(tail, v_copysign(root / 2 * root, y), y);
+INLINE vec v_square(vec x) { return x * x; }
+INLINE vec v_one_minus_square(vec x) { return (1 - x) * (1 + x); }
+INLINE vec v_normal_pdf(vec x) { return v_decay(x / -2 * x) * (real)INVERSE_SQRT_2_PI; }
+
+// ---- Hyperbolic functions ----
+
+// e^x / 2, which is finite for a while after e^x is not. Subtracting a whole number from x is exact.
+INLINE vec half_exp(vec x) { return v_exp(x - 1) * (real)(M_E / 2); }
+
+INLINE vec v_sinh(vec x) {
+  const vec size = v_abs(x), y = moderate_sinh(size);
+  return v_copysign(RARELY(v_gt(size, v_number(HYPERBOLIC_LIMIT)), half_exp(size), y), x);
 }
-INLINE vec v_sinh(vec x) { return with_hyperbolic_tail(x, sleef_sinh(x)); }
-INLINE vec v_cosh(vec x) { return with_hyperbolic_tail(x, sleef_cosh(x)); }
+
+INLINE vec v_cosh(vec x) {
+  const vec size = v_abs(x), y = moderate_cosh(size);
+  return RARELY(v_gt(size, v_number(HYPERBOLIC_LIMIT)), half_exp(size), y);
+}
+
+// SLEEF squares x, which overflows. Long before that, both functions are ln 2x.
+INLINE vec v_asinh(vec x) {
+  const vec size = v_abs(x), y = sleef_asinh(x);
+  return RARELY(v_gt(size, v_number(DWARFS_ONE)), v_copysign(sleef_log(size) + (real)M_LN2, x), y);
+}
+
+INLINE vec v_acosh(vec x) {
+  const vec y = sleef_acosh(x);
+  return RARELY(v_gt(v_abs(x), v_number(DWARFS_ONE)), sleef_log(x) + (real)M_LN2, y);
+}
+
+// sech^2 x = 4 e^-2|x| / (1 + e^-2|x|)^2. Dividing twice shares a rounding with sigmoid, which silu's slope relies on.
+INLINE vec v_sech2(vec x) {
+  const vec small = v_decay(-2 * v_abs(x));
+  return 4 * small / (1 + small) / (1 + small);
+}
+
+// ---- The logistic function and its relatives ----
 
 INLINE vec v_sigmoid(vec x) {
-  const vec small = v_exp(-v_abs(x));
+  const vec small = v_decay(-v_abs(x));
   return v_where(v_lt(x, v_number(0)), small, v_number(1)) / (1 + small);
 }
 
-// sech^2 x = 4 e^-2|x| / (1 + e^-2|x|)^2
-INLINE vec v_sech2(vec x) {
-  const vec small = v_exp(-2 * v_abs(x));
-  return 4 * small / ((1 + small) * (1 + small));
-}
+INLINE vec v_softplus(vec x) { return v_max(v_number(0), x) + moderate_log1p(v_decay(-v_abs(x))); }
 
-INLINE vec v_expm1(vec x) { return sleef_expm1(x); }
-INLINE vec v_pow(vec a, vec b) { return sleef_pow(a, b); }
-INLINE vec v_softplus(vec x) { return v_max(v_number(0), x) + v_log1p(v_exp(-v_abs(x))); }
-INLINE vec v_normal_cdf(vec x) { return sleef_erfc(x * v_number(-M_SQRT1_2)) / 2; }
-INLINE vec v_normal_pdf(vec x) { return v_exp(x * x / -2) * v_number(M_2_SQRTPI * M_SQRT1_2 / 2); }
-INLINE vec v_sign(vec x) { return v_zero_where(~v_gt(v_abs(x), v_number(0)), v_copysign(v_number(1), x)); }
+// ln(x / (1 - x)). Around its root it is 2 atanh(2x - 1), and 2x - 1 is exact.
+INLINE vec v_logit(vec x) {
+  const vec centred = 2 * x - 1;
+  return v_where(v_lt(v_abs(centred), v_number(0.5)), 2 * v_atanh(centred), v_log(x / (1 - x)));
+}
