@@ -147,3 +147,9 @@ bool tgi_check_end(reader *in) {
   if (tgi_read_some(in, &next, 1)) return tgi_refuse_file(in, "there is trailing data after what its header declares");
   return !failed(in->tape);
 }
+
+tg_tensor tgi_result_of_reading(tg_tape *tape, const node *result, uint32_t before) {
+  if (result && !failed(tape)) return handle_of(tape, result);
+  tgi_truncate(tape, before);
+  return invalid(tape);
+}

@@ -34,6 +34,9 @@ bool tgi_check_room(const reader *in, uint64_t bytes, const char *what);
 // Whether nothing is left. This also verifies the checksum of a gzip file.
 bool tgi_check_end(reader *in);
 
+// What a public reader returns. If the tape has failed, this frees the nodes made since it had `before` of them.
+tg_tensor tgi_result_of_reading(tg_tape *tape, const node *result, uint32_t before);
+
 // For messages: a text from a file, cut short and with its control characters replaced.
 typedef struct {
   char text[128];

@@ -69,9 +69,7 @@ tg_tensor tgi_read_array_file(tg_tape *tape, const char *path, const node *(*par
   const uint32_t before = tape->count;
   reader in;
   const node *array = tgi_open_reader(&in, tape, path, true) ? parse(&in) : NULL;
-  const bool whole = array && tgi_check_end(&in);
+  if (array) tgi_check_end(&in);
   tgi_close_reader(&in);
-  if (whole) return handle_of(tape, array);
-  tgi_truncate(tape, before);
-  return invalid(tape);
+  return tgi_result_of_reading(tape, array, before);
 }

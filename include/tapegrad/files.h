@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tapegrad/engine.h"
+#include "tapegrad/optimizers.h"
 
 TG_BEGIN_DECLARATIONS
 
@@ -12,7 +13,8 @@ TG_BEGIN_DECLARATIONS
 
 // Writes every tg_param and tg_state on the tape, by name, as safetensors. `path` is replaced all at once: after a
 // full disk, a kill or a power cut it is the old file or the new one, whole. On a tape that has an error already, it
-// saves all the same, returns its own status, and leaves that error in place.
+// saves all the same, returns its own status, and leaves that error in place. A tape with nothing to save, or a name
+// that is not UTF-8, is TG_ERROR_ARGUMENT.
 tg_status tg_save(tg_tape *tape, const char *path);
 
 typedef struct {
@@ -20,13 +22,12 @@ typedef struct {
   bool allow_extra;    // a tensor in the file that the tape lacks is passed over
 } tg_load_options;
 // Overwrites each tg_param and tg_state with the tensor of that name in a safetensors file, all or nothing. A missing
-// or extra name is TG_ERROR_FILE, and another shape TG_ERROR_SHAPE. Float types convert, and so do integer types if
-// the values fit; one for the other is TG_ERROR_DTYPE. It also takes the model out of a file from tg_save_training.
+// or extra name is TG_ERROR_FILE, and another shape TG_ERROR_SHAPE. Float types convert, and so do integer types; one
+// for the other, or a value out of range, is TG_ERROR_DTYPE. It also takes the model out of tg_save_training's files.
 tg_status tg_load(tg_tape *tape, const char *path, tg_load_options options);
 
-typedef struct tg_optimizer tg_optimizer;
 // tg_save, with the state of `count` optimisers and the tape's random counter, so that a run resumes bit for bit.
-// Gradients are not saved, so call it after tg_step. To keep a step or epoch number, put it in a tg_state.
+// Gradients that wait for tg_step are saved too, unless the tape has an error. Put any counter of yours in a tg_state.
 tg_status tg_save_training(tg_tape *tape, tg_optimizer *const *optimizers, int count, const char *path);
 // Restores all of that, or nothing. The optimisers must be of the same kinds, in the same order, over the same
 // parameters; anything else, or a file from tg_save, is TG_ERROR_FILE.

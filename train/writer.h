@@ -1,0 +1,23 @@
+// Replacing a file all at once: write a temporary one beside it, sync that, rename it and sync the folder.
+#pragma once
+
+#include <limits.h>
+
+#include "engine/tape.h"
+
+typedef struct {
+  tg_tape *tape;
+  const char *path;
+  int descriptor;  // of the temporary file, or -1
+  char target[PATH_MAX], temporary[PATH_MAX];
+} writer;
+
+// These three fail the tape on error, and write nothing more once it has failed.
+void tgi_begin_file(writer *out, tg_tape *tape, const char *path);
+void tgi_write_bytes(writer *out, const void *data, size_t bytes);
+// Must follow tgi_begin_file. On a tape that has failed, it removes the temporary file and leaves the old one.
+void tgi_finish_file(writer *out);
+
+// Runs `save` as if the tape had no error, and returns the status that it ends with. An earlier error stays the tape's.
+tg_status tgi_save_despite_error(tg_tape *tape, void (*save)(tg_tape *tape, const void *what, const char *path),
+                                 const void *what, const char *path);
