@@ -12,6 +12,7 @@ tg_library(
         "//grad",
         "//third_party:csv",
         "//third_party:jansson",
+        "//third_party:lbfgs",
         "//third_party:zlib",
     ],
 )

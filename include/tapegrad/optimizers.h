@@ -65,4 +65,34 @@ tg_status tg_clip_grad_value(tg_optimizer *optimizer, double most);
 // were. Tensors computed from the old values can still be read, but no longer differentiated.
 tg_status tg_step(tg_optimizer *optimizer);
 
+// ---- L-BFGS, for smooth losses over all the data at once, such as curve fits ----
+
+typedef struct {
+  int max_iterations;         // default 1000
+  int history;                // of steps, from which curvature is estimated; default 20, at most 1000
+  double gradient_tolerance;  // stop when no element of the gradient is larger; by default go on while the loss falls
+  const tg_tensor *params;
+  int param_count;
+} tg_lbfgs_options;
+
+typedef enum {
+  TG_LBFGS_ERROR,           // see the tape
+  TG_LBFGS_SMALL_GRADIENT,  // within the tolerance
+  TG_LBFGS_NO_LOWER_LOSS,   // a minimum to within rounding; or, if the gradient is not small, a kink or an edge
+  TG_LBFGS_ITERATION_LIMIT,
+} tg_lbfgs_stop;
+
+typedef struct {
+  tg_lbfgs_stop stop;
+  double loss, largest_gradient;  // at the values that the parameters are left with; NaN on error
+  int64_t iterations, evaluations;
+} tg_lbfgs_result;
+
+// Minimises loss(context), which computes one element from the parameters, and leaves them at the best values seen.
+// Each call of `loss` sees the same random numbers, assigns nothing, and has what it makes rewound. Where the loss or
+// its gradient is not finite the search backs off, but at the start that is TG_ERROR_NOT_FINITE. On any error the
+// parameters get their first values back. Frozen ones are left out, and gradient sums are left alone. f64 parameters
+// fit best.
+tg_lbfgs_result tg_lbfgs(tg_tape *tape, tg_tensor (*loss)(void *context), void *context, tg_lbfgs_options options);
+
 TG_END_DECLARATIONS

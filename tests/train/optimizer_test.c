@@ -145,7 +145,7 @@ Test(optimizer, clipping_is_right_for_huge_and_tiny_gradients) {
   tg_optimizer *sgd = tg_sgd(t, tg_sgd_defaults());
   cr_expect_eq(tg_clip_grad_norm(sgd, 1), 0);
   tg_set_grad(p, VECTOR(TG_F32, 2.4e38, -3.2e38));
-  cr_expect_float_eq(tg_clip_grad_norm(sgd, 5e-4), 4e38, 1e32);
+  cr_expect_leq(fabs(tg_clip_grad_norm(sgd, 5e-4) - 4e38), 1e32);
   EXPECT_CLOSE(tg_grad(p), 1e-6, 3e-4, -4e-4);
   tg_clip_grad_value(sgd, 3.5e-4);
   EXPECT_CLOSE(tg_grad(p), 1e-6, 3e-4, -3.5e-4);
