@@ -5,21 +5,35 @@
 #include "engine/source.h"
 #include "engine/tape.h"
 
+// Ends the message that is `used` bytes long so far, and makes it stick.
+static void stick(tg_tape *tape, tg_status status, size_t used, const char *format, va_list arguments) {
+  vsnprintf(tape->message + used, sizeof tape->message - used, format, arguments);
+  const source_line line = tgi_source_line(tape->call.name ? tape->call.caller : NULL);
+  used = strlen(tape->message);
+  if (*line.text) snprintf(tape->message + used, sizeof tape->message - used, " (%s)", line.text);
+  tape->status = status;
+  if (tape->handler) tape->handler(tape->message, tape->handler_context);
+}
+
 tg_tensor tgi_fail(tg_tape *tape, tg_status status, const char *format, ...) {
   if (failed(tape)) return invalid(tape);
   const char *name = tape->call.name ? tape->call.name : "tape";
   if (strncmp(name, "tg_", 3) == 0) name += 3;
-  const int prefix = snprintf(tape->message, sizeof tape->message, "%.64s: ", name);
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(tape->message + prefix, sizeof tape->message - (size_t)prefix, format, arguments);
+  stick(tape, status, (size_t)snprintf(tape->message, sizeof tape->message, "%.64s: ", name), format, arguments);
   va_end(arguments);
-  const source_line line = tgi_source_line(tape->call.name ? tape->call.caller : NULL);
-  const size_t used = strlen(tape->message);
-  if (*line.text) snprintf(tape->message + used, sizeof tape->message - used, " (%s)", line.text);
-  tape->status = status;
-  if (tape->handler) tape->handler(tape->message, tape->handler_context);
   return invalid(tape);
+}
+
+tg_status tg_tape_fail(tg_tape *tape, tg_status status, const char *format, ...) {
+  if (failed(tape)) return tg_tape_status(tape);
+  ENTER(tape);
+  va_list arguments;
+  va_start(arguments, format);
+  stick(tape, status == TG_OK ? TG_ERROR_ARGUMENT : status, 0, format ? format : "failed", arguments);
+  va_end(arguments);
+  return tape->status;
 }
 
 void tgi_refuse_handle(tg_tape *tape, tg_tensor x) {

@@ -73,7 +73,10 @@ static const node *check_gradient(tg_tape *tape, const node *y, int input, tg_te
 
 static const node *call_closure(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const custom_capture *c = y->capture;
-  if (!c->user.backward) tgi_fail(tape, TG_ERROR_ARGUMENT, "%s has no gradient closure", tgi_describe(tape, y).text);
+  if (!c->user.backward) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "%s has no gradient closure", tgi_describe(tape, y).text);
+    return NULL;
+  }
   tg_tensor *inputs = failed(tape) ? NULL : tgi_input_handles(tape, y);
   if (!inputs) return NULL;
   tg_call call = {inputs, y->input_count, handle_of(tape, y), .captured = c->captured};

@@ -4,9 +4,10 @@
 #include "engine/operation.h"
 
 // Defines an operation's descriptor and registers it:  OPERATION(softmax_op) = {.name = "softmax", ...};
-#define OPERATION(descriptor)                                                                                     \
-  static const operation descriptor;                                                                              \
-  static const operation *const descriptor##_entry __attribute__((used, section("tg_registry"))) = &(descriptor); \
+#define OPERATION(descriptor)                                                                              \
+  static const operation descriptor;                                                                       \
+  static const operation *const descriptor##_entry __attribute__((used, retain, section("tg_registry"))) = \
+      &(descriptor);                                                                                       \
   static const operation descriptor
 
 // The order is the linker's.

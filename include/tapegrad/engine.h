@@ -109,6 +109,9 @@ tg_status tg_tape_status(const tg_tape *tape);
 const char *tg_tape_error(const tg_tape *tape);
 // Makes the tape usable again. Tensors made before the error are intact.
 void tg_tape_clear_error(tg_tape *tape);
+// Fails the tape with a printf-style message of your own, as a tg_op might; TG_OK counts as TG_ERROR_ARGUMENT. An
+// earlier error stays. Returns the tape's status.
+tg_status tg_tape_fail(tg_tape *tape, tg_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
 // The handler is called once for each error that sticks, and must return or end the program. The default one prints
 // the message to stderr; a null one is silent.
 void tg_tape_on_error(tg_tape *tape, void (*handler)(const char *message, void *context), void *context);

@@ -82,6 +82,12 @@ Test(tape, an_error_gives_the_callers_line) {
   EXPECT_ERROR(0, TG_ERROR_SHAPE, line);
 }
 
+Test(tape, a_user_can_fail_it) {
+  cr_expect_eq(tg_tape_fail(t, TG_ERROR_INDEX, "row %d is missing", 7), TG_ERROR_INDEX);
+  EXPECT_ERROR(tg_tape_fail(t, TG_ERROR_FILE, "too late"), TG_ERROR_INDEX, "row 7 is missing");
+  EXPECT_ERROR(tg_tape_fail(t, TG_OK, "no cause"), TG_ERROR_ARGUMENT, "no cause");
+}
+
 Test(tape, a_null_tape_fails_quietly) {
   cr_expect_eq(tg_tape_status(NULL), TG_ERROR_MEMORY);
   cr_expect(isnan(tg_item(tg_sum(tg_normal(NULL, TG_F32, TG_DIMS(2), 0, 1)))));
