@@ -58,7 +58,7 @@ typedef enum { TG_CSV_DETECT, TG_CSV_YES, TG_CSV_NO } tg_csv_choice;
 typedef struct {
   const char *const *columns;  // by header name in any letter case, or "1", "2"... with no header; all by default
   int column_count;
-  char delimiter;             // by default comma, semicolon or tab, as the file has it
+  char delimiter;             // by default comma, semicolon, tab or bar, as the file has it
   char decimal;               // '.' or ','; by default as the file has it
   tg_csv_choice header;       // whether the first row of the table holds names
   int skip_lines;             // at the top of the file; a title is passed over without this
@@ -77,7 +77,7 @@ tg_tensor tg_read_csv_classes(tg_tape *tape, const char *path, const char *colum
 
 typedef struct {
   tg_names names;       // as the header spells them
-  const bool *is_text;  // for each column: most of its cells are not numbers, so tg_read_csv_classes is its reader
+  const bool *is_text;  // for each column: most of its cells are words, so tg_read_csv_classes is its reader
   int64_t rows;
 } tg_csv_columns;
 // Describes the chosen columns; all zero on error. The arrays live as long as a tensor made by this call would.
