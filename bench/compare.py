@@ -1,0 +1,84 @@
+"""Times tapegrad beside its peers and prints a Markdown table. bench/run builds what this needs, and calls it."""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+WORKLOADS = ["tiny", "mlp", "cnn", "lstm", "gpt", "chain", "scalar"]
+PEERS = {"torch": "PyTorch", "jax": "JAX", "adolc": "ADOL-C"}
+LOSS_TOLERANCE = 1e-4
+Result = dict[str, float]
+
+
+def commands(args: argparse.Namespace, name: str) -> dict[str, list[str]]:
+    sizes = [f"--width={args.width}", f"--batch={args.batch}", f"--odd={int(args.odd)}"]
+    ours = {"tapegrad": [args.tapegrad, *sizes, name]}
+    if name == "scalar":
+        return ours | {"adolc": [args.adolc, str(int(10000 * args.width) * args.batch + args.odd)]}
+    script = str(Path(__file__).parent / "peers" / "workloads.py")
+    return ours | {peer: [sys.executable, script, peer, str(args.threads), name, *sizes] for peer in ("torch", "jax")}
+
+
+def run(command: list[str], threads: int) -> Result:
+    # With these thresholds malloc keeps its memory between steps, which is the peers' best case.
+    settings = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+    environment = os.environ | settings | {"OMP_NUM_THREADS": str(threads)}
+    result: Result = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+    return result
+
+
+def check_losses(name: str, results: dict[str, Result]) -> None:
+    for peer, result in results.items():
+        for key in ("loss1", "loss10"):
+            ours = results["tapegrad"][key]
+            if not math.isclose(ours, result[key], rel_tol=LOSS_TOLERANCE):
+                sys.exit(f"{name}: our {key} is {ours}, but {peer}'s is {result[key]}")
+
+
+def table_row(args: argparse.Namespace, name: str) -> list[str]:
+    rounds = []
+    for _ in range(args.rounds):
+        rounds.append({peer: run(command, args.threads) for peer, command in commands(args, name).items()})
+        check_losses(name, rounds[-1])
+    times = {peer: statistics.median(results[peer]["us"] for results in rounds) for peer in rounds[0]}
+    ours, last = times.pop("tapegrad"), rounds[-1]["tapegrad"]
+    return [
+        name,
+        f"{ours:,.1f}" if ours < 100 else f"{ours:,.0f}",
+        *(f"{times[peer]:,.0f}" if peer in times else "" for peer in PEERS),
+        f"{min(times.values()) / ours:.2f}×",
+        f"{last['loss1']:.6g}, {last['loss10']:.6g}",
+        f"{last['peak_mb']:.0f}",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description="Microseconds a step, beside the peers.")
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default all")
+    parser.add_argument("--threads", type=int, default=1, help="threads and cores for every side (default 1)")
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes (default 3)")
+    parser.add_argument("--width", type=float, default=1, help="multiplies each model's width")
+    parser.add_argument("--batch", type=int, default=1, help="multiplies each batch, or the length of the tape")
+    parser.add_argument("--odd", action="store_true", help="adds 1 to most sizes")
+    parser.add_argument("--tapegrad", help=argparse.SUPPRESS)
+    parser.add_argument("--adolc", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(WORKLOADS):
+        parser.error(f"no workload is called {unknown.pop()}")
+    cores = sorted(os.sched_getaffinity(0))
+    if not 1 <= args.threads <= len(cores) or args.rounds < 1:
+        parser.error(f"--threads is from 1 to {len(cores)} here, and --rounds at least 1")
+    os.sched_setaffinity(0, cores[: args.threads])
+    header = ["workload", "tapegrad", *PEERS.values(), "ratio", "losses 1, 10", "peak MB"]
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    for name in args.names or WORKLOADS:
+        print("| " + " | ".join(table_row(args, name)) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
