@@ -97,7 +97,7 @@ static bool advance(tg_tape *tape, arena *from, size_t bytes) {
   const size_t start = last ? last->start + last->size : 0;
   if (!next || next->size < bytes) {
     if (last) free_blocks(tape, &last->next);
-    size_t spare = start / 4 < SMALLEST_BLOCK ? SMALLEST_BLOCK : start / 4;
+    size_t spare = start / 8 < SMALLEST_BLOCK ? SMALLEST_BLOCK : start / 8;
     if (spare > LARGEST_SPARE_BLOCK) spare = LARGEST_SPARE_BLOCK;
     if (bytes < spare && within_limit(&tape->memory, 2 * spare)) bytes = spare;
     next = new_block(tape, round_up(bytes, CACHE_LINE));

@@ -43,3 +43,13 @@ build() {
   [[ -t 2 ]] || quiet=(--noshow_progress)
   run_bazel build --show_result=0 --ui_event_filters=-info "${quiet[@]}" "$@" >&2
 }
+
+VERSION=$(sed -n 's/^#define TG_VERSION "\(.*\)"$/\1/p' "$ROOT/include/tapegrad/engine.h")
+
+# fill TEMPLATE NAME=VALUE...: prints the file with @VERSION@ and each @NAME@ replaced.
+fill() {
+  local text setting
+  text=$(<"$1")
+  for setting in "VERSION=$VERSION" "${@:2}"; do text=${text//"@${setting%%=*}@"/"${setting#*=}"}; done
+  printf '%s\n' "$text"
+}

@@ -1,0 +1,8 @@
+"""Lists the static archives behind a library, so that they can be merged into one."""
+
+def _archives(ctx):
+    linker_inputs = ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()  # buildifier: disable=native-cc-info
+    parts = [part.pic_static_library or part.static_library for each in linker_inputs for part in each.libraries]
+    return [DefaultInfo(files = depset(parts))]
+
+archives = rule(implementation = _archives, attrs = {"library": attr.label(mandatory = True)})

@@ -1,0 +1,4 @@
+{
+  global: tg_*;
+  local: *;
+};

@@ -1,0 +1,74 @@
+"""Compiles and runs the C in the README and the docs, against the library that pkg-config finds.
+
+A ```c block is a whole program, and a ```text block right after it (one line of prose may stand between) is its
+output. Or it follows a line `<!-- from PATH -->`, and is an excerpt of that file.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BLOCK = re.compile(
+    r"^(?:<!-- from (?P<source>\S+) -->\n+)?```c\n(?P<code>(?s:.*?))^```\n"
+    r"(?:\n*(?:[^`\n].*\n+)?```text\n(?P<output>(?s:.*?))^```\n)?",
+    re.MULTILINE,
+)
+FLAGS = shlex.split(subprocess.check_output(["pkg-config", "--cflags", "--libs", "tapegrad"], text=True))
+
+
+def without_indent(text):
+    return "\n".join(line.strip() for line in text.strip().splitlines())
+
+
+def check_program(code, output):
+    # Reports name the source file, so a program that starts with `// name.c` is compiled under that name.
+    named = re.match(r"// ([\w-]+\.c)\b", code)
+    name = named[1] if named else "example.c"
+    libraries = FLAGS + ["-lm"] + (["-lcriterion"] if "criterion.h" in code else [])
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_text(code)
+        for command in (["cc", "-std=c11", "-g", "-Wall", "-Wextra", "-Werror", name, *libraries], ["./a.out"]):
+            ran = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            if ran.returncode and (command[0] == "cc" or output is None or ran.returncode < 0):
+                return f"{command[0]} ended with status {ran.returncode}:\n{ran.stdout}"
+    if output is not None and ran.stdout != output:
+        return f"it prints something else:\n{ran.stdout}"
+    return None
+
+
+def check_block(block):
+    if not block["source"]:
+        return check_program(block["code"], block["output"])
+    if without_indent(block["code"]) not in without_indent((ROOT / block["source"]).read_text()):
+        return f"this is no longer in {block['source']}"
+    return None
+
+
+def broken_links(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text()))
+    return [target for target in targets if not (page.parent / target).exists()]
+
+
+def main():
+    pages = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    blocks = [(page, block) for page in pages for block in BLOCK.finditer(page.read_text())]
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(check_block, [block for _, block in blocks]))
+    problems = [f"{page.name}: no such file: {target}" for page in pages for target in broken_links(page)]
+    for (page, block), problem in zip(blocks, results, strict=True):
+        if problem:
+            line = block.string.count("\n", 0, block.start()) + 1
+            problems.append(f"{page.name}:{line}: {textwrap.indent(problem, '  ').lstrip()}")
+    if problems or not blocks:
+        sys.exit("\n".join(problems) or "the docs have no code")
+    print(f"The {len(blocks)} pieces of C in the docs are right.")
+
+
+if __name__ == "__main__":
+    main()
