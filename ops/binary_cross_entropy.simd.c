@@ -5,7 +5,8 @@
 #if IN_KERNELS
 INLINE vec bce_value(vec x, vec t) {
   const vec zero = v_number(0);
-  return v_chain(1 - t, v_max(x, zero)) + v_chain(t, v_max(-x, zero)) + v_softplus(-v_abs(x));
+  const vec loss = v_chain(1 - t, v_max(x, zero)) + v_chain(t, v_max(-x, zero)) + v_softplus(-v_abs(x));
+  return v_where(v_ne(t, t), t, loss);
 }
 #else
 #define bce_value NULL

@@ -1,0 +1,125 @@
+// Losses: bad targets, ignored classes, confident predictions, and huge and tiny errors.
+#include "tests/support/both_sweeps.h"
+
+TAPE_SUITE(losses);
+
+#define MATRIX(dtype, rows, ...) tg_variable_from(TENSOR(dtype, TG_DIMS(rows, -1), __VA_ARGS__))
+
+static tg_tensor huber_loss(tg_tensor a, tg_tensor b) { return tg_huber_loss(a, b, 1); }
+static tg_tensor (*const PAIRWISE[])(tg_tensor, tg_tensor) = {tg_mse_loss,        tg_l1_loss, huber_loss,
+                                                              tg_bce_with_logits, tg_kl_div,  tg_cross_entropy};
+
+Test(losses, never_broadcast_and_keep_their_type) {
+  const tg_tensor column = tg_zeros(t, TG_F32, TG_DIMS(3, 1), NULL), row = tg_zeros(t, TG_F32, TG_DIMS(3), NULL);
+  const tg_tensor half = VECTOR(TG_F16, 0.25, 0.75), empty = tg_variable(t, TG_F32, TG_DIMS(0, 3), NULL);
+  for (int i = 0; i < 6; i++) {
+    EXPECT_ERROR(PAIRWISE[i](column, row), TG_ERROR_SHAPE, "shape [3, 1], but the target has [3]");
+    EXPECT_ERROR(PAIRWISE[i](TG_NONE, row), TG_ERROR_ARGUMENT, "");
+    EXPECT_ERROR(PAIRWISE[i](row, TG_NONE), TG_ERROR_ARGUMENT, "");
+    cr_expect_eq(tg_dtype_of(PAIRWISE[i](half, half)), TG_F16);
+    cr_expect_eq(tg_dtype_of(PAIRWISE[i](half, tg_cast(half, TG_F64))), TG_F64);
+    EXPECT_VALUES(PAIRWISE[i](empty, empty), NAN);
+    EXPECT_SAME_GRADIENT(PAIRWISE[i](empty, empty), TG_NONE, empty, empty, 0);
+  }
+  EXPECT_VALUES(tg_l1_loss(VECTOR(TG_U8, 1, 2), VECTOR(TG_U8, 2, 4)), 1.5);
+  EXPECT_ERROR(tg_huber_loss(row, row, 0), TG_ERROR_ARGUMENT, "delta is 0");
+  EXPECT_ERROR(tg_huber_loss(row, row, NAN), TG_ERROR_ARGUMENT, "delta");
+}
+
+Test(losses, squared_errors_stay_in_range) {
+  FOR_EACH_REAL(dtype) {
+    const double big = dtype == TG_F64 ? 0x1p512 : 0x1p64;  // its square overflows
+    const tg_tensor x = VARIABLE(dtype, big, 0, 0, 0), zeros = VECTOR(dtype, 0, 0, 0, 0);
+    EXPECT_VALUES(tg_mse_loss(x, zeros), big / 4 * big);
+    EXPECT_GRADIENT(tg_mse_loss(zeros, x), TG_NONE, x, 0, big / 2, 0, 0, 0);
+    const tg_tensor small = VARIABLE(dtype, 4 / big, 0, 0, 0);
+    EXPECT_VALUES(tg_mse_loss(small, zeros), 4 / big / big);
+    EXPECT_VALUES(tg_huber_loss(x, zeros, 1), big / 4);
+    EXPECT_GRADIENT(tg_huber_loss(x, zeros, 1), TG_NONE, x, 0, 0.25, 0, 0, 0);
+    const tg_tensor far = VARIABLE(dtype, INFINITY, 0, 0, 0);
+    EXPECT_GRADIENT(tg_huber_loss(far, zeros, 1), TG_NONE, far, 0, 0.25, 0, 0, 0);
+    const tg_tensor tenths = tg_full(t, dtype, TG_DIMS(300001), 0.1);
+    EXPECT_CLOSE(tg_mse_loss(tenths, tg_neg(tenths)), close_in(dtype), 0.04);
+  }
+}
+
+Test(losses, binary_cross_entropy_holds_for_any_logit) {
+  FOR_EACH_REAL(dtype) {
+    const tg_tensor x = VARIABLE(dtype, 60, -60), right = VECTOR(dtype, 1, 0),
+                    sure = VARIABLE(dtype, INFINITY, -INFINITY);
+    EXPECT_CLOSE(tg_bce_with_logits(x, right), close_in(dtype), exp(-60));
+    EXPECT_GRADIENT(tg_bce_with_logits(x, right), TG_NONE, x, close_in(dtype), -exp(-60) / 2, exp(-60) / 2);
+    EXPECT_VALUES(tg_bce_with_logits(x, VECTOR(TG_BOOL, 0, 1)), 60);
+    EXPECT_VALUES(tg_bce_with_logits(sure, right), 0);
+    EXPECT_GRADIENT(tg_bce_with_logits(sure, right), TG_NONE, sure, 0, 0, 0);
+    EXPECT_VALUES(tg_bce_with_logits(VECTOR(dtype, NAN), VECTOR(dtype, 0)), NAN);
+    EXPECT_VALUES(tg_bce_with_logits(VECTOR(dtype, 0), VECTOR(dtype, NAN)), NAN);
+    const tg_tensor zero = VARIABLE(dtype, 0);
+    EXPECT_VALUES(tg_hessian(tg_bce_with_logits(zero, VECTOR(dtype, 0)), zero), 0.25);
+  }
+}
+
+Test(losses, a_class_of_probability_0_adds_nothing) {
+  const tg_tensor x = VARIABLE(TG_F64, 0, -INFINITY), target = VECTOR(TG_F64, 1, 0);
+  EXPECT_VALUES(tg_kl_div(x, target), 0);
+  EXPECT_GRADIENT(tg_kl_div(x, target), TG_NONE, x, 0, -0.5, 0);
+  EXPECT_VALUES(tg_cross_entropy(x, target), 0);
+  EXPECT_GRADIENT(tg_cross_entropy(x, target), TG_NONE, x, 0, 0, 0);
+}
+
+Test(losses, a_confident_row_keeps_its_loss_and_gradient) {
+  const double small = exp(-60);
+  FOR_EACH_REAL(dtype) {
+    const tg_tensor x = VARIABLE(dtype, 940, 1000, 940);
+    const tg_tensor targets[] = {tg_full(t, TG_I64, TG_NO_DIMS, 1), VECTOR(dtype, 0, 1, 0)};
+    for (int i = 0; i < 2; i++) {
+      const tg_tensor loss = tg_cross_entropy(x, targets[i]);
+      EXPECT_CLOSE(loss, close_in(dtype), 2 * small);
+      EXPECT_GRADIENT(loss, TG_NONE, x, close_in(dtype), small, -2 * small, small);
+      EXPECT_CLOSE(tg_hvp(loss, x, targets[1]), close_in(dtype), -small, 2 * small, -small);
+    }
+  }
+}
+
+Test(losses, cross_entropy_takes_huge_and_masked_logits) {
+  FOR_EACH_REAL(dtype) {
+    const double big = dtype == TG_F64 ? 0x1p1023 : 0x1p127;
+    const tg_tensor labels = VECTOR(TG_U8, 1, 1), x = MATRIX(dtype, 2, big, 0, big, 0);
+    EXPECT_VALUES(tg_cross_entropy(x, labels), big);
+    EXPECT_GRADIENT(tg_cross_entropy(x, labels), TG_NONE, x, 0, 0.5, -0.5, 0.5, -0.5);
+    const tg_tensor masked = MATRIX(dtype, 2, -INFINITY, -INFINITY, 0, -INFINITY);
+    EXPECT_VALUES(tg_cross_entropy(masked, labels), INFINITY);
+    EXPECT_GRADIENT(tg_cross_entropy(masked, labels), TG_NONE, masked, 0, 0, 0, 0.5, -0.5);
+    EXPECT_VALUES(tg_cross_entropy(MATRIX(dtype, 2, NAN, 0, 0, 0), labels), NAN);
+  }
+}
+
+Test(losses, ignored_rows_count_for_nothing) {
+  const tg_tensor x = MATRIX(TG_F64, 2, NAN, 1, 5, 5);
+  const tg_class_loss_options options[] = {{.ignored_class = -100}, {.ignore = true}, {0.5, .ignore = true}};
+  for (int i = 0; i < 3; i++) {
+    const double ignored = (double)options[i].ignored_class, slope = 0.5 * (1 - options[i].label_smoothing);
+    const tg_tensor loss = tg_cross_entropy_with(x, VECTOR(TG_I32, ignored, 1), options[i]);
+    EXPECT_CLOSE(loss, 1e-15, M_LN2);
+    EXPECT_GRADIENT(loss, TG_NONE, x, 1e-15, 0, 0, slope, -slope);
+    const tg_tensor nothing = tg_cross_entropy_with(x, VECTOR(TG_I32, ignored, ignored), options[i]);
+    EXPECT_VALUES(nothing, NAN);
+    EXPECT_GRADIENT(nothing, TG_NONE, x, 0, 0, 0, 0, 0);
+  }
+}
+
+Test(losses, bad_class_targets_are_named) {
+  const tg_tensor x = MATRIX(TG_F32, 2, 0, 0, 0, 0, 0, 0), labels = VECTOR(TG_I8, 0, 2);
+  EXPECT_ERROR(tg_cross_entropy(x, VECTOR(TG_U8, 0, 3)), TG_ERROR_INDEX, "cross_entropy: label 3 at [1] is out of");
+  EXPECT_ERROR(tg_nll_loss(x, VECTOR(TG_I64, -1, 0)), TG_ERROR_INDEX, "label -1 at [0]");
+  EXPECT_ERROR(tg_cross_entropy(x, tg_reshape(labels, TG_DIMS(2, 1))), TG_ERROR_SHAPE, "of shape [2], not [2, 1]");
+  EXPECT_ERROR(tg_cross_entropy(x, VECTOR(TG_F32, 0, 2)), TG_ERROR_SHAPE, "class numbers must have an integer type");
+  EXPECT_ERROR(tg_cross_entropy(x, VECTOR(TG_BOOL, 0, 1)), TG_ERROR_DTYPE, "the target is bool");
+  EXPECT_ERROR(tg_nll_loss(x, VECTOR(TG_F32, 0, 1)), TG_ERROR_DTYPE, "the target is f32");
+  EXPECT_ERROR(tg_cross_entropy(tg_sum(x), labels), TG_ERROR_SHAPE, "no last axis");
+  EXPECT_ERROR(tg_cross_entropy(tg_zeros(t, TG_F32, TG_DIMS(2, 0), NULL), labels), TG_ERROR_INDEX, "has 0 classes");
+  EXPECT_ERROR(tg_cross_entropy_with(x, labels, (tg_class_loss_options){NAN}), TG_ERROR_ARGUMENT, "label_smoothing");
+  EXPECT_ERROR(tg_cross_entropy_with(x, x, (tg_class_loss_options){.ignore = true}), TG_ERROR_ARGUMENT,
+               "class numbers");
+  EXPECT_CLOSE(tg_cross_entropy(x, labels), 1e-6, log(3));
+}
