@@ -1,76 +1,72 @@
-// Every operation's closures, fast and recorded, against central differences in f64, at orders 1 and 2.
+// Every case through the public checker: fast closures (storing, adding and in place) and recorded rules, at orders 1
+// and 2, in f32 and f64, on every instruction set. tests/grad/mutation_test.c shows that the checker misses no fault.
 #include "engine/operation.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"
 
 TAPE_SUITE(gradients);
 
-enum { SAMPLES = 6 };
-static const double STEP = 1e-6;
+enum { SAMPLES = 6, SECOND_ORDER_SAMPLES = 2 };
 
-static tg_tensor weighted_sum(tg_tensor y, uint64_t seed) {
-  tg_tape_seed(t, seed);
-  return tg_sum(tg_mul(y, tg_cast(tg_uniform(t, TG_F32, tg_shape(y), -1, 1), tg_dtype_of(y))));
+static void expect_pass(const sample *s, tg_dtype dtype, tg_check_report report) {
+  // A sample of a few whole numbers may lie wholly on kinks.
+  const bool only_kinks = report.verdict == TG_CHECK_INCONCLUSIVE && !report.checked && report.kinks;
+  cr_expect(report.verdict == TG_CHECK_PASSED || only_kinks, "%s on %s, %s, %s: %s: %s", s->of->function,
+            SHAPE_TEXT(&s->in[0].shape), tg_dtype_name(dtype), tg_tape_instruction_set(t),
+            tg_verdict_name(report.verdict), report.message);
 }
 
-// Order 1 differentiates a random sum of the result, and order 2 a random sum of that sum's gradients.
-static tg_tensor objective(const sample *s, const tg_tensor *in, int order) {
-  const tg_tensor y = run_case(t, s->of, in), first = weighted_sum(y, 100);
-  if (order == 1) return first;
-  tg_tensor second = first;
-  for (int i = 0; i < s->count; i++) {
-    if (s->of->inputs[i].kind != FLOATS) continue;
-    second = tg_add(second, weighted_sum(tg_derivative(weighted_sum(tg_mul(y, y), 100), in[i]), 101 + i));
-  }
-  return second;
+// Whether the case's result is computed from its variables, rather than being a constant or one of them.
+static bool has_gradient(const sample *s, tg_tensor y) {
+  const node *n = node_of(t, y);
+  cr_assert(n, "%s: %s", s->of->function, tg_tape_error(t));
+  return n->needs_grad && n->op && n->numel;
 }
 
-// Along one random direction for each input.
-static void check_order(const sample *s, int input, int order) {
-  tg_tensor in[MAX_CASE_INPUTS];
-  make_inputs(t, s, TG_F64, in);
-  tg_tape_seed(t, 200);
-  const tg_tensor x = tg_variable_from(in[input]),
-                  direction = tg_cast(tg_uniform(t, TG_F32, tg_shape(x), -1, 1), TG_F64);
-  tg_assign(in[input], tg_add(x, tg_mul_scalar(direction, STEP)));
-  const double above = tg_item(objective(s, in, order));
-  tg_assign(in[input], tg_sub(x, tg_mul_scalar(direction, STEP)));
-  const double below = tg_item(objective(s, in, order)), numeric = (above - below) / (2 * STEP);
-  FOR_EACH_ISA {
-    for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
-      make_inputs(t, s, dtype, in);
-      const tg_tensor loss = objective(s, in, order), recorded = tg_derivative(loss, in[input]);
-      tg_backward(loss);
-      const tg_tensor stored = tg_grad(in[input]);
-      tg_zero_grad(t);
-      tg_backward(tg_add(loss, objective(s, in, order)));  // the second closure adds to the first one's gradient
-      const tg_tensor found[] = {recorded, stored, tg_mul_scalar(tg_grad(in[input]), 0.5)};
-      for (int way = 0; way < 3; way++) {
-        const tg_tensor terms = tg_mul(tg_cast(found[way], TG_F64), direction);
-        const double analytic = tg_item(tg_sum(terms)), size = 1 + sqrt(tg_item(tg_sum(tg_mul(terms, terms))));
-        cr_assert_eq(tg_tape_status(t), TG_OK, "%s: %s", s->of->function, tg_tape_error(t));
-        cr_expect(fabs(analytic - numeric) <= (dtype == TG_F32 ? 2e-4 : 1e-6) * size + 1e-9 * fabs(above),
-                  "%s, input %d %s, order %d, %s, %s, %s: %.9g, but differences give %.9g", s->of->function, input,
-                  SHAPE_TEXT(&s->in[input].shape), order, (const char *[]){"recorded", "stored", "added"}[way],
-                  tg_dtype_name(dtype), tg_tape_instruction_set(t), analytic, numeric);
-      }
-    }
-  }
-}
-
-Test(gradients, match_finite_differences) {
+static void check_operations(tg_dtype dtype) {
   const tg_mark start = tg_tape_mark(t);
   for (int i = 0; i < case_count(); i++) {
+    int64_t checked = 0, with_gradient = 0;
     for (uint64_t seed = 0; seed < SAMPLES; seed++) {
       const sample s = draw_sample(t, case_at(i), seed);
-      tg_tensor in[MAX_CASE_INPUTS];
-      make_inputs(t, &s, TG_F64, in);
-      const node *y = node_of(t, run_case(t, s.of, in));
-      cr_assert(y, "%s", tg_tape_error(t));
-      for (int input = 0; y->needs_grad && !s.of->rounds && input < s.count; input++) {
-        for (int order = 1; order <= 2 && s.of->inputs[input].kind == FLOATS; order++) check_order(&s, input, order);
+      FOR_EACH_ISA {
+        tg_tensor in[MAX_CASE_INPUTS];
+        make_inputs(t, &s, dtype, in);
+        const tg_tensor y = run_case(t, s.of, in);
+        if (!has_gradient(&s, y)) continue;
+        const tg_check_options options = {.order = seed < SECOND_ORDER_SAMPLES ? 2 : 1, .seed = seed};
+        const tg_check_report report = tg_check_tape(y, options);
+        expect_pass(&s, dtype, report);
+        checked += report.checked;
+        with_gradient++;
       }
       tg_tape_rewind(t, start);
     }
+    cr_expect(checked || !with_gradient, "no element of %s was checked", case_at(i)->function);
+  }
+}
+
+Test(gradients, of_every_operation_in_f32) { check_operations(TG_F32); }
+Test(gradients, of_every_operation_in_f64) { check_operations(TG_F64); }
+
+// The checker differentiates every float input, so a case's constants are made inside.
+static tg_tensor run_on_variables(const tg_tensor *variables, const void *captured) {
+  const sample *s = captured;
+  tg_tensor in[MAX_CASE_INPUTS];
+  for (int i = 0; i < s->count; i++) in[i] = variables[i].tape ? variables[i] : make_input(t, s, i, TG_F64);
+  return run_case(t, s->of, in);
+}
+
+// A function made of several operations could lose a dependence between them.
+Test(gradients, of_every_function_from_end_to_end) {
+  const tg_mark start = tg_tape_mark(t);
+  for (int i = 0; i < case_count(); i++) {
+    const sample s = draw_sample(t, case_at(i), 1);
+    tg_tensor in[MAX_CASE_INPUTS];
+    for (int k = 0; k < s.count; k++) in[k] = s.of->inputs[k].kind == FLOATS ? make_input(t, &s, k, TG_F64) : TG_NONE;
+    if (has_gradient(&s, run_on_variables(in, &s))) {
+      expect_pass(&s, TG_F64, tg_check_function(run_on_variables, in, s.count, &s, (tg_check_options){0}));
+    }
+    tg_tape_rewind(t, start);
   }
 }
