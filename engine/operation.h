@@ -11,6 +11,10 @@ typedef struct {
   bool add;    // add to what is there; otherwise store every element
 } gradient;
 
+typedef struct {
+  double a, b;
+} scalar_pair;
+
 // The types that a forward function is given, once its inputs are promoted to a common one.
 typedef enum {
   TAKES_FLOATS,   // f32 or f64. Integers give f32; 16-bit floats are computed in f32 and rounded back.
@@ -28,6 +32,9 @@ struct operation {
 
   // The fast closure: from grad = dL/dy, puts dL/d y->in[i] into into[i]. Null if the result is a constant.
   void (*backward)(tg_tape *tape, const node *y, const void *grad, const gradient *into);
+
+  // The same closure for two rank-0 f64 inputs, where speed calls for it: see engine/scalar.h.
+  scalar_pair (*scalar_backward)(double grad, double a, double b, double y);
 
   // For higher derivatives, one of these: the same gradient built from operations, or (for a fused operation) y itself
   // built from simpler operations on `in`, which stand for y's inputs.

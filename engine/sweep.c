@@ -1,6 +1,7 @@
 #include "engine/sweep.h"
 
 #include "engine/label.h"
+#include "engine/scalar.h"
 #include "engine/trap.h"
 #include "engine/variable.h"
 #include "engine/walk.h"
@@ -12,7 +13,16 @@ typedef struct {
   tg_tape *tape;
   route way;
   void **adjoints;  // dL/d node, for nodes way.first to way.last: a pool buffer, or null if nothing has reached it
+  double *scalars;  // as many again: where the adjoints that scalar steps make are kept, in place of pool buffers
 } sweep;
+
+static bool is_pooled(const sweep *s, const void *adjoint) {
+  return (uintptr_t)adjoint - (uintptr_t)s->scalars > (s->way.last - s->way.first) * sizeof *s->scalars;
+}
+
+static void recycle(const sweep *s, void *adjoint) {
+  if (adjoint && is_pooled(s, adjoint)) tgi_pool_give(s->tape, adjoint);
+}
 
 static void **adjoint_of(const sweep *s, const node *n) { return &s->adjoints[n->index - s->way.first]; }
 
@@ -52,7 +62,7 @@ static void take_back(const sweep *s, const node *y, int input, const void *grad
     return;
   }
   tgi_store(s->tape, real_type(x->dtype), *adjoint, buffer, x->numel, true);
-  tgi_pool_give(s->tape, buffer);
+  recycle(s, buffer);
 }
 
 // Passes y's adjoint on to its inputs, and recycles it unless y is a target.
@@ -75,26 +85,56 @@ static void step(const sweep *s, const node *y) {
   for (int i = 0; i < count; i++) {
     if (into[i].data) take_back(s, y, i, grad, into[i].data);
   }
-  tgi_pool_give(tape, spent);
+  recycle(s, spent);
   if (into != few) tgi_pool_give(tape, into);
 }
 
-static bool run(sweep *s, const node *y, const void *seed) {
-  s->adjoints = tgi_pool_take_zeroed(s->tape, s->way.last - s->way.first + 1, sizeof(void *));
-  if (!s->adjoints) return false;
-  *adjoint_of(s, y) = copy_adjoint(s->tape, y, seed);
-  for (uint32_t index = s->way.last; index >= s->way.first && !failed(s->tape); index--) {
-    if (!s->adjoints[index - s->way.first]) continue;
-    const node *n = node_at(s->tape, index);
-    if (tgi_leads_on(&s->way, n)) step(s, n);
+static inline void add_scalar(const sweep *s, const node *x, double term) {
+  if (!role_of(&s->way, x)) return;
+  void **adjoint = adjoint_of(s, x);
+  if (*adjoint) {
+    *(double *)*adjoint += term;
+  } else {
+    *(double *)(*adjoint = &s->scalars[x->index - s->way.first]) = term;
   }
-  return !failed(s->tape);
+}
+
+// The same step, for arithmetic on scalars. False if y is anything else, or may be stale.
+static inline bool scalar_step(const sweep *s, const node *y) {
+  if (!y->op->scalar_backward || !is_scalar(y) || s->tape->trapping) return false;
+  const node *a = y->in[0], *b = y->in[1];
+  if (is_stale(y, a) || is_stale(y, b)) return false;
+  void **adjoint = adjoint_of(s, y);
+  const scalar_pair passed = y->op->scalar_backward(*(double *)*adjoint, scalar_value(a), scalar_value(b), y->scalar);
+  add_scalar(s, a, passed.a);
+  add_scalar(s, b, passed.b);
+  if (role_of(&s->way, y) != ROLE_TARGET) {
+    recycle(s, *adjoint);
+    *adjoint = NULL;
+  }
+  return true;
+}
+
+static bool run(sweep *state, const node *y, const void *seed) {
+  tg_tape *tape = state->tape;
+  const uint32_t first = state->way.first, count = state->way.last - first + 1;
+  state->adjoints = tgi_pool_take_zeroed(tape, count, sizeof(void *));
+  state->scalars = tgi_pool_take(tape, count, sizeof(double));
+  if (!state->adjoints || !state->scalars) return false;
+  const sweep s = *state;  // a copy that closures cannot change, so it can stay in registers
+  *adjoint_of(&s, y) = copy_adjoint(tape, y, seed);
+  for (uint32_t index = y->index; index >= first && index >= s.way.first_run && !failed(tape); index--) {
+    if (!s.adjoints[index - first]) continue;
+    const node *n = node_at(tape, index);
+    if (n->op && n->needs_grad && !scalar_step(&s, n) && tgi_leads_on(&state->way, n)) step(state, n);
+  }
+  return !failed(tape);
 }
 
 static void finish(sweep *s) {
-  for (uint32_t i = 0; s->adjoints && i <= s->way.last - s->way.first; i++) {
-    if (s->adjoints[i]) tgi_pool_give(s->tape, s->adjoints[i]);
-  }
+  const uint32_t count = s->adjoints ? s->way.last - s->way.first + 1 : 0;
+  for (uint32_t i = 0; i < count; i++) recycle(s, s->adjoints[i]);
+  tgi_pool_give(s->tape, s->scalars);
   tgi_pool_give(s->tape, s->adjoints);
   tgi_free_route(s->tape, &s->way);
 }
@@ -149,7 +189,11 @@ tg_status tg_backward(tg_tensor loss) {
     for (variable *each = tape->variables; each; each = each->older) {
       void **adjoint = each->node->index <= y->index ? adjoint_of(&s, each->node) : NULL;
       if (!adjoint || !*adjoint) continue;
-      tgi_add_grad(tape, each, *adjoint);
+      if (is_pooled(&s, *adjoint)) {
+        tgi_add_grad(tape, each, *adjoint);
+      } else {
+        add_scalar_grad(each, *(const double *)*adjoint);
+      }
       *adjoint = NULL;
     }
   }

@@ -149,23 +149,25 @@ static inline tg_tape *tape_among(const tg_tensor *tensors, int count) {
 
 void tgi_refuse_handle(tg_tape *tape, tg_tensor x) __attribute__((cold));
 
+static inline node *live_node(const tg_tape *tape, tg_tensor x) {
+  if (x.tape != tape || !x.index || x.index >= tape->count) return NULL;
+  node *n = node_at(tape, x.index);
+  return (uint32_t)n->epoch == x.epoch ? n : NULL;
+}
+
 // The node behind a handle. Null if the tape has failed, or fails now because the handle is bad.
 static inline node *node_of(tg_tape *tape, tg_tensor x) {
   if (failed(tape)) return NULL;
-  if (x.tape == tape && x.index && x.index < tape->count) {
-    node *n = node_at(tape, x.index);
-    if ((uint32_t)n->epoch == x.epoch) return n;
-  }
-  tgi_refuse_handle(tape, x);
-  return NULL;
+  node *n = live_node(tape, x);
+  if (!n) tgi_refuse_handle(tape, x);
+  return n;
 }
 
 bool tgi_add_chunk(tg_tape *tape);
 void tgi_free_unused_chunks(tg_tape *tape);
 
-// Appends a node that has no inputs or value yet. Null if memory ran out.
-static inline node *push_node(tg_tape *tape) {
-  if (tape->count == tape->chunk_count * CHUNK_NODES && !tgi_add_chunk(tape)) return NULL;
+// Appends a node that has no inputs or value yet, to a chunk that has room.
+static inline node *append_node(tg_tape *tape, const void *caller) {
   node *n = node_at(tape, tape->count);
   n->op = NULL;
   n->in = n->few_inputs;
@@ -175,9 +177,15 @@ static inline node *push_node(tg_tape *tape) {
   n->needs_grad = false;
   n->variable = NULL;
   n->capture = NULL;
-  n->caller = tape->call.caller;
+  n->caller = caller;
   n->arena_position = tape->memory.values.position;
   return n;
+}
+
+// The same, making room first. Null if memory ran out.
+static inline node *push_node(tg_tape *tape) {
+  if (tape->count == tape->chunk_count * CHUNK_NODES && !tgi_add_chunk(tape)) return NULL;
+  return append_node(tape, tape->call.caller);
 }
 
 // Frees the nodes from `count` on.

@@ -4,6 +4,7 @@
 
 #include "engine/label.h"
 #include "engine/operation.h"
+#include "engine/scalar.h"
 
 tg_tensor tg_constant(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *data) {
   ENTER(tape);
@@ -80,6 +81,7 @@ static const node *read_raw(tg_tensor x) {
 double tg_item(tg_tensor x) {
   ENTER(x.tape);
   const node *n = read_raw(x);
+  if (n && is_scalar(n)) return scalar_value(n);
   if (n && n->numel == 1) return tgi_read(n->data, n->dtype, 0);
   if (n) {
     tgi_fail(x.tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it, or read it with tg_data",

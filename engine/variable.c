@@ -4,6 +4,7 @@
 
 #include "engine/label.h"
 #include "engine/operation.h"
+#include "engine/scalar.h"
 #include "engine/walk.h"
 #include "tapegrad/derivatives.h"
 
@@ -12,20 +13,23 @@ static tg_tensor refuse_integer(tg_tape *tape, tg_dtype dtype) {
                   tg_dtype_name(dtype));
 }
 
-static tg_tensor new_variable(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, const void *data, const char *name,
-                              bool is_state) {
-  if (!is_state && !is_float(dtype)) return refuse_integer(tape, dtype);
-  const tg_tensor x = tg_constant(tape, dtype, *shape, data);
-  if (failed(tape)) return x;
+// Turns the newest node, a constant, into a variable or a state.
+static inline tg_tensor make_variable(tg_tape *tape, node *n, const char *name, bool is_state) {
   const size_t name_bytes = name ? strlen(name) + 1 : 0;
   variable *record = tgi_keep(tape, 1, sizeof *record + name_bytes);
   if (!record) return invalid(tape);
-  node *n = node_at(tape, x.index);
   *record = (variable){.node = n, .older = tape->variables, .is_state = is_state};
   if (name) record->name = memcpy(record + 1, name, name_bytes);
   tape->variables = n->variable = record;
   n->needs_grad = !is_state;
-  return x;
+  return handle_of(tape, n);
+}
+
+static tg_tensor new_variable(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, const void *data, const char *name,
+                              bool is_state) {
+  if (!is_state && !is_float(dtype)) return refuse_integer(tape, dtype);
+  node *n = node_of(tape, tg_constant(tape, dtype, *shape, data));
+  return n ? make_variable(tape, n, name, is_state) : invalid(tape);
 }
 
 static tg_tensor new_named(const char *name, tg_tensor initial, bool is_state) {
@@ -52,6 +56,7 @@ tg_tensor tg_variable_from(tg_tensor initial) {
 
 tg_tensor tg_scalar_variable(tg_tape *tape, double value) {
   ENTER(tape);
+  if (has_room(tape, 1)) return make_variable(tape, push_scalar(tape, value), NULL, false);
   return new_variable(tape, TG_F64, &tgi_scalar_shape, &value, NULL, false);
 }
 
@@ -119,21 +124,15 @@ tg_status tg_assign(tg_tensor target, tg_tensor value) {
 
 bool tgi_check_fresh(tg_tape *tape, const node *y) {
   for (int i = 0; i < y->input_count; i++) {
-    const variable *read = y->in[i]->variable;
-    if (!read || read->written <= y->epoch) continue;
+    if (!is_stale(y, y->in[i])) continue;
     tgi_fail(tape, TG_ERROR_STALE, "%s was overwritten after %s read it; run the forward pass again",
-             tgi_describe(tape, read->node).text, tgi_describe(tape, y).text);
+             tgi_describe(tape, y->in[i]->variable->node).text, tgi_describe(tape, y).text);
     return false;
   }
   return true;
 }
 
 // ---- Sums of gradients ----
-
-void tgi_clear_grad(tg_tape *tape, variable *of) {
-  tgi_pool_give(tape, of->grad);
-  of->grad = NULL;
-}
 
 void tgi_add_grad(tg_tape *tape, variable *to, void *buffer) {
   if (!to->grad) {
@@ -148,6 +147,8 @@ tg_tensor tg_grad(tg_tensor x) {
   tg_tape *tape = x.tape;
   ENTER(tape);
   const variable *of = tgi_variable_of(tape, x);
+  if (of && of->grad && is_scalar(of->node) && has_room(tape, 1))
+    return handle_of(tape, push_scalar(tape, *(const double *)of->grad));
   const node *copy = of ? tgi_new_constant(tape, of->node->dtype, of->node->shape) : NULL;
   if (!copy) return invalid(tape);
   if (of->grad) {

@@ -10,6 +10,7 @@ struct variable {
   bool is_state;
   uint64_t written;  // the epoch of its last overwrite
   void *grad;        // the sum of its gradients: a pool buffer of real_type(dtype), or null for none
+  double own_grad;   // where `grad` may point instead, for a scalar
 };
 
 // Whether n is a variable or state itself, rather than a view of one.
@@ -26,11 +27,26 @@ static inline void note_overwrite(tg_tape *tape, variable *changed) {
   changed->written = tape->epoch;
 }
 
-// False, with the tape failed, if one of y's inputs has been overwritten since y read it.
+// Whether y's input x has been overwritten since y read it.
+static inline bool is_stale(const node *y, const node *x) { return x->variable && x->variable->written > y->epoch; }
+// False, with the tape failed, if any of y's inputs is stale.
 bool tgi_check_fresh(tg_tape *tape, const node *y);
 
-void tgi_clear_grad(tg_tape *tape, variable *of);
+static inline void tgi_clear_grad(tg_tape *tape, variable *of) {
+  if (of->grad && of->grad != &of->own_grad) tgi_pool_give(tape, of->grad);
+  of->grad = NULL;
+}
+
 // Adds a pool buffer to the variable's sum, and takes it over. It cannot fail.
 void tgi_add_grad(tg_tape *tape, variable *to, void *buffer);
+// The same for a variable with one f64 element.
+static inline void add_scalar_grad(variable *to, double term) {
+  if (to->grad) {
+    *(double *)to->grad += term;
+  } else {
+    to->own_grad = term;
+    to->grad = &to->own_grad;
+  }
+}
 
 void tgi_drop_variables(tg_tape *tape, uint32_t first_node);

@@ -27,6 +27,8 @@ KERNEL(chain_div_kernel)(const call *k) { binary_applied(k, v_chain_div, div_gra
 
 #if !IN_KERNELS
 
+#include "ops/scalar_arithmetic.h"
+
 // Unsigned, so that overflow wraps.
 static int64_t add_integers(const int64_t *x) { return (int64_t)((uint64_t)x[0] + (uint64_t)x[1]); }
 static int64_t sub_integers(const int64_t *x) { return (int64_t)((uint64_t)x[0] - (uint64_t)x[1]); }
@@ -39,35 +41,40 @@ static void add_backward(tg_tape *tape, const node *y, const void *grad, const g
 }
 
 OPERATION(add_op) = {.name = "add",
+                     .scalar_backward = add_scalars,
                      RULE(add_kernel, .arity = 2, .integer = add_integers),
                      .backward = add_backward,
                      .recorded = tgi_elementwise_recorded,
                      .in_place = true,
                      .types = TAKES_NUMBERS};
-OPERATION(sub_op) = {
-    .name = "sub", ELEMENTWISE(sub_kernel, .arity = 2, .integer = sub_integers), .types = TAKES_NUMBERS};
-OPERATION(mul_op) = {
-    .name = "mul", ELEMENTWISE(mul_kernel, .arity = 2, .integer = mul_integers), .types = TAKES_NUMBERS};
+OPERATION(sub_op) = {.name = "sub",
+                     .scalar_backward = sub_scalars,
+                     ELEMENTWISE(sub_kernel, .arity = 2, .integer = sub_integers),
+                     .types = TAKES_NUMBERS};
+OPERATION(mul_op) = {.name = "mul",
+                     .scalar_backward = mul_scalars,
+                     ELEMENTWISE(mul_kernel, .arity = 2, .integer = mul_integers),
+                     .types = TAKES_NUMBERS};
 OPERATION(neg_op) = {
     .name = "neg", ELEMENTWISE(neg_kernel, .arity = 1, .integer = neg_integer), .types = TAKES_NUMBERS};
-OPERATION(div_op) = {.name = "div", ELEMENTWISE(div_kernel, .arity = 2)};
+OPERATION(div_op) = {.name = "div", .scalar_backward = div_scalars, ELEMENTWISE(div_kernel, .arity = 2)};
 OPERATION(chain_op) = {.name = "chain", ELEMENTWISE(chain_kernel, .arity = 2), .internal = true};
 OPERATION(chain_div_op) = {.name = "chain_div", ELEMENTWISE(chain_div_kernel, .arity = 2), .internal = true};
 
-tg_tensor tg_add(tg_tensor a, tg_tensor b) { return run_binary(&add_op, a, b); }
-tg_tensor tg_sub(tg_tensor a, tg_tensor b) { return run_binary(&sub_op, a, b); }
-tg_tensor tg_mul(tg_tensor a, tg_tensor b) { return run_binary(&mul_op, a, b); }
-tg_tensor tg_div(tg_tensor a, tg_tensor b) { return run_binary(&div_op, a, b); }
+tg_tensor tg_add(tg_tensor a, tg_tensor b) { return run_arithmetic(&add_op, sum_of, a, b); }
+tg_tensor tg_sub(tg_tensor a, tg_tensor b) { return run_arithmetic(&sub_op, difference_of, a, b); }
+tg_tensor tg_mul(tg_tensor a, tg_tensor b) { return run_arithmetic(&mul_op, product_of, a, b); }
+tg_tensor tg_div(tg_tensor a, tg_tensor b) { return run_arithmetic(&div_op, quotient_of, a, b); }
 tg_tensor tg_neg(tg_tensor x) { return run_unary(&neg_op, x); }
 tg_tensor tgi_chain(tg_tensor grad, tg_tensor slope) { return run_binary(&chain_op, grad, slope); }
 tg_tensor tgi_chain_div(tg_tensor grad, tg_tensor divisor) { return run_binary(&chain_div_op, grad, divisor); }
 
-tg_tensor tg_add_scalar(tg_tensor x, double c) { return run_with_number(&add_op, x, c); }
-tg_tensor tg_sub_scalar(tg_tensor x, double c) { return run_with_number(&sub_op, x, c); }
-tg_tensor tg_scalar_sub(double c, tg_tensor x) { return run_number_with(&sub_op, c, x); }
-tg_tensor tg_mul_scalar(tg_tensor x, double c) { return run_with_number(&mul_op, x, c); }
-tg_tensor tg_div_scalar(tg_tensor x, double c) { return run_with_number(&div_op, x, c); }
-tg_tensor tg_scalar_div(double c, tg_tensor x) { return run_number_with(&div_op, c, x); }
+tg_tensor tg_add_scalar(tg_tensor x, double c) { return run_arithmetic_with(&add_op, sum_of, x, 0, c); }
+tg_tensor tg_sub_scalar(tg_tensor x, double c) { return run_arithmetic_with(&sub_op, difference_of, x, 0, c); }
+tg_tensor tg_scalar_sub(double c, tg_tensor x) { return run_arithmetic_with(&sub_op, difference_of, x, 1, c); }
+tg_tensor tg_mul_scalar(tg_tensor x, double c) { return run_arithmetic_with(&mul_op, product_of, x, 0, c); }
+tg_tensor tg_div_scalar(tg_tensor x, double c) { return run_arithmetic_with(&div_op, quotient_of, x, 0, c); }
+tg_tensor tg_scalar_div(double c, tg_tensor x) { return run_arithmetic_with(&div_op, quotient_of, x, 1, c); }
 
 tg_tensor tg_true_divide(tg_tensor a, tg_tensor b, tg_dtype result) {
   tg_tape *tape = TAPE_OF(a, b);
