@@ -11,22 +11,26 @@ typedef struct {
 
 #if IN_KERNELS
 
-#if VECTOR_BYTES * 8 / REAL_BITS == 2
-#define EVEN_LANES 0, 2
-#elif VECTOR_BYTES * 8 / REAL_BITS == 4
-#define EVEN_LANES 0, 2, 4, 6
-#elif VECTOR_BYTES * 8 / REAL_BITS == 8
-#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
-#else
-#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
+// from[tap], from[tap + stride], ...; it may read up to from[tap + stride LANES - 1].
+INLINE vec load_every(const real *from, int64_t tap, const int64_t stride) {
+  if (stride == 1) return v_load(from + tap);
+#if defined(ISA_AVX2) && REAL_BITS == 32
+  if (stride == 2) {  // an even tap and the next share their loads, and no shuffle crosses the halves of a vector
+    from += tap & ~1;
+    const vec a = _mm256_loadu2_m128(from + 8, from), b = _mm256_loadu2_m128(from + 12, from + 4);
+    return tap & 1 ? _mm256_shuffle_ps(a, b, 0xDD) : _mm256_shuffle_ps(a, b, 0x88);
+  }
 #endif
-
-// Every element or every second one, out of stride LANES.
-INLINE vec load_every(const real *from, const int64_t stride) {
-  return stride == 1 ? v_load(from) : __builtin_shufflevector(v_load(from), v_load(from + LANES), EVEN_LANES);
+  vec x = {0};
+#pragma GCC unroll 16
+  for (int i = 0; i < LANES; i++) x[i] = from[tap + i * stride];
+  return x;
 }
 
-// One window. As in PyTorch, the first of equals wins, or the last NaN.
+// As in PyTorch, the first of equals wins, or the last NaN.
+INLINE mask beats(vec later, vec earlier) { return v_gt(later, earlier) | v_ne(later, later); }
+
+// The winner of one window.
 static int64_t find_winner(const real *plane, int64_t width, covered rows, covered columns) {
   int64_t winner = rows.first * width + columns.first;
   real best = plane[winner];
@@ -41,19 +45,13 @@ static int64_t find_winner(const real *plane, int64_t width, covered rows, cover
 }
 
 // The same for LANES neighbouring windows, the first of which starts at column `start`. It reads past the rows' ends.
-INLINE vec find_winners(const real *plane, int64_t width, covered rows, int64_t start, const int64_t taps,
-                        const int64_t stride, const bool overhangs, mask *winners) {
+INLINE vec find_winners(const real *plane, int64_t width, covered rows, int64_t start, int64_t taps, int64_t stride, mask *winners) {
   const mask columns = v_lane_numbers() * (real_bits)stride + (real_bits)start;
-  vec best = v_number(-INFINITY),
-      winner = (vec)((overhangs ? columns & (columns > 0) : columns) + (real_bits)(rows.first * width));
-#pragma GCC unroll 2
+  vec best = v_number(-INFINITY), winner = (vec)((columns & (columns > 0)) + (real_bits)(rows.first * width));
   for (int64_t row = rows.first; row < rows.end; row++) {
-#pragma GCC unroll 2
     for (int64_t tap = 0; tap < taps; tap++) {
-      const vec x = load_every(plane + row * width + start + tap, stride);
-      const mask column = columns + (real_bits)tap;
-      mask wins = v_gt(x, best) | v_ne(x, x);
-      if (overhangs) wins &= (column >= 0) & (column < (real_bits)width);
+      const vec x = load_every(plane + row * width + start, tap, stride);
+      const mask column = columns + (real_bits)tap, wins = beats(x, best) & (column >= 0) & (column < (real_bits)width);
       best = v_where(wins, x, best);
       winner = v_where(wins, (vec)(column + (real_bits)(row * width)), winner);
     }
@@ -62,32 +60,50 @@ INLINE vec find_winners(const real *plane, int64_t width, covered rows, int64_t 
   return best;
 }
 
-// A stride of 0 asks for one window at a time. Whole windows all lie inside the input, and are taps x taps.
-INLINE void pool_planes(const max_pool_call *call, int64_t first, int64_t end, const int64_t taps, const int64_t stride,
-                        const bool whole) {
+// A stride of 0 asks for one window at a time.
+INLINE void pool_planes(const max_pool_call *call, int64_t first, int64_t end, const int64_t stride) {
   const window_axis h = call->n->h, w = call->n->w;
-  const int64_t pixels = h.length * w.length, last_safe = call->n->planes * pixels - taps - stride * LANES;
-  const real *const x = call->x;
-  real *const y = call->y;
-  real_bits *const winners = call->winners;
+  const int64_t pixels = h.length * w.length, last_safe = call->n->planes * pixels - w.taps - stride * LANES;
+  real *const y = call->y, *const winners = call->winners;
   for (int64_t plane = first, out = first * h.windows * w.windows; plane < end; plane++) {
-    const real *from = x + plane * pixels;
+    const real *from = (const real *)call->x + plane * pixels;
     for (int64_t i = 0; i < h.windows; i++, out += w.windows) {
-      const covered rows = whole ? (covered){i * h.stride, i * h.stride + taps} : covered_by(&h, i);
-      for (int64_t j = 0; j < w.windows;) {
+      const covered rows = covered_by(&h, i);
+      for (int64_t j = 0, count; j < w.windows; j += count) {
         const int64_t start = j * stride - w.padding, at = plane * pixels + start;
+        mask found = {0};
         if (stride && at + rows.first * w.length >= 0 && at + (rows.end - 1) * w.length <= last_safe) {
-          mask found;
-          v_store_part(y + out + j, find_winners(from, w.length, rows, start, taps, stride, !whole, &found),
-                       w.windows - j);
-          if (winners) v_store_part((real *)winners + out + j, (vec)found, w.windows - j);
-          j += LANES;
+          count = w.windows - j < LANES ? w.windows - j : LANES;
+          v_store_part(y + out + j, find_winners(from, w.length, rows, start, w.taps, stride, &found), count);
         } else {
-          const int64_t found = find_winner(from, w.length, rows, covered_by(&w, j));
-          y[out + j] = from[found];
-          if (winners) memcpy(&winners[out + j], &(real_bits){(real_bits)found}, sizeof *winners);
-          j++;
+          count = 1;
+          found[0] = (real_bits)find_winner(from, w.length, rows, covered_by(&w, j));
+          y[out + j] = from[found[0]];
         }
+        if (winners) v_store_part(winners + out + j, (vec)found, count);
+      }
+    }
+  }
+}
+
+// Windows of 2 x 2 side by side, the commonest by far, as a knockout. Each row's last vector spills into the next row,
+// and that of a plane into the next plane.
+static void pool_pairs(const max_pool_call *call, int64_t first, int64_t end) {
+  const window_axis h = call->n->h, w = call->n->w;
+  real *const y = call->y, *const winners = call->winners;
+  for (int64_t plane = first, out = first * h.windows * w.windows; plane < end; plane++) {
+    const real *from = (const real *)call->x + plane * h.length * w.length;
+    for (int64_t i = 0; i < h.windows; i++, out += w.windows) {
+      for (int64_t j = 0, corner = 2 * i * w.length; j < w.windows; j += LANES, corner += 2 * LANES) {
+        const vec a = load_every(from + corner, 0, 2), b = load_every(from + corner, 1, 2);
+        const vec c = load_every(from + corner + w.length, 0, 2), d = load_every(from + corner + w.length, 1, 2);
+        const mask b_wins = beats(b, a), d_wins = beats(d, c);  // -1 where set
+        const vec upper = v_where(b_wins, b, a), lower = v_where(d_wins, d, c);
+        const mask lower_wins = beats(lower, upper);
+        v_store(y + out + j, v_where(lower_wins, lower, upper));
+        if (!winners) continue;
+        const mask back = (mask)v_where(lower_wins, (vec)(d_wins - (real_bits)w.length), (vec)b_wins);
+        v_store(winners + out + j, (vec)(v_lane_numbers() * 2 + (real_bits)corner - back));
       }
     }
   }
@@ -97,21 +113,23 @@ static bool are_pairs(const window_axis *axis) {
   return axis->taps == 2 && axis->stride == 2 && !axis->padding && 2 * axis->windows <= axis->length;
 }
 
-KERNEL(max_pool_singly)(const void *context, int64_t first, int64_t end) {
-  pool_planes(context, first, end, 0, 0, false);
-}
+KERNEL(max_pool_singly)(const void *call, int64_t first, int64_t end) { pool_planes(call, first, end, 0); }
 
-KERNEL(max_pool)(const void *context, int64_t first, int64_t end) {
-  const pool_sizes *n = ((const max_pool_call *)context)->n;
-  const bool offsets_fit_lanes = padded_length(&n->w) < INT32_MAX / 2 / n->h.length;
-  if (n->w.stride > 2 || n->w.windows == 1 || !offsets_fit_lanes) {
-    THIS_INSTANCE(max_pool_singly)(context, first, end);
-  } else if (are_pairs(&n->h) && are_pairs(&n->w)) {
-    pool_planes(context, first, end, 2, 2, true);
+KERNEL(max_pool)(const void *call, int64_t first, int64_t end) {
+  const pool_sizes *n = ((const max_pool_call *)call)->n;
+  const bool offsets_fit_lanes = padded_length(&n->w) < INT32_MAX / (2 * LANES) / n->h.length;
+  if (offsets_fit_lanes && are_pairs(&n->h) && are_pairs(&n->w)) {
+    // The last planes are left to the careful code, so that no spill reaches another thread's share or the end of x.
+    const int64_t careful = larger(first, end - ceil_div(LANES, n->h.windows * n->w.windows));
+    pool_pairs(call, first, careful);
+    first = careful;
+  }
+  if (!offsets_fit_lanes || n->w.windows == 1) {
+    THIS_INSTANCE(max_pool_singly)(call, first, end);
   } else if (n->w.stride == 2) {
-    pool_planes(context, first, end, n->w.taps, 2, false);
+    pool_planes(call, first, end, 2);
   } else {
-    pool_planes(context, first, end, n->w.taps, 1, false);
+    pool_planes(call, first, end, n->w.stride);
   }
 }
 

@@ -107,7 +107,8 @@ static long double affine(const plain *weight, const plain *bias, int64_t row, c
 // The inputs are x, weight_ih, weight_hh, a bias, h, and then an LSTM's c or a GRU's second bias.
 static long double recurrent_at(const plain *in, const int64_t *at) {
   const int64_t time = in[0].shape.at[0], hidden = in[2].shape.at[1], gates = in[2].shape.at[0] / hidden;
-  long double x[MOST_HIDDEN], h[MOST_HIDDEN], c[MOST_HIDDEN], a[4 * MOST_HIDDEN] = {0}, b[4 * MOST_HIDDEN] = {0};
+  long double x[MOST_HIDDEN] = {0}, h[MOST_HIDDEN] = {0}, c[MOST_HIDDEN] = {0};
+  long double a[4 * MOST_HIDDEN] = {0}, b[4 * MOST_HIDDEN] = {0};
   for (int64_t j = 0; j < hidden; j++) {
     h[j] = or_zero(&in[4], at[1] * hidden + j);
     c[j] = gates == 4 ? or_zero(&in[5], at[1] * hidden + j) : 0;
