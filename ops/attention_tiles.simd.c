@@ -107,7 +107,9 @@ static void softmax_lanes(const plan *p, const tile *t, int64_t lane) {
   }
   most = v_zero_where(v_eq(most, hidden), most);
   for (real *at = scores; at < seen_end; at += PANEL) {
-    const vec e = v_exp(v_load(at) - most);
+    const vec gap = v_load(at) - most;
+    const mask unseen = v_eq(gap, hidden);  // kept from underflowing, which is slow on some processors
+    const vec e = v_zero_where(unseen, v_decay(v_zero_where(unseen, gap)));
     v_store(at, e);
     sum += e;
   }

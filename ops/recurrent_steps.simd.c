@@ -18,9 +18,24 @@ typedef struct {
 } gate;
 
 INLINE gate sigmoid_gate(vec x) {
-  const vec e = v_exp(-v_abs(x)), most = 1 / (1 + e), least = e * most;
+  const vec e = v_decay(-v_abs(x)), most = 1 / (1 + e), least = e * most;
   const mask negative = v_lt(x, v_number(0));
   return (gate){v_where(negative, least, most), v_where(negative, most, least), least * most};
+}
+
+typedef struct {
+  vec value, slope;
+} squashed;
+
+// tanh x and sech^2 x. In f32 one exponential serves both, with the Taylor series where 1 - e would lose digits.
+INLINE squashed squash(vec x) {
+  if (REAL_BITS == 64) return (squashed){v_tanh(x), v_sech2(x)};
+  const vec e = v_decay(-2 * v_abs(x)), inverse = 1 / (1 + e), square = x * x;
+  vec series = v_fma(v_number(-1382.0 / 155925), square, v_number(62.0 / 2835));
+  series = v_fma(v_fma(series, square, v_number(-17.0 / 315)), square, v_number(2.0 / 15));
+  series = v_fma(v_fma(series, square, v_number(-1.0 / 3)), square * x, x);
+  const vec value = v_where(v_lt(square, v_number(0.125)), series, v_copysign((1 - e) * inverse, x));
+  return (squashed){value, 4 * e * inverse * inverse};
 }
 
 // The units from j on, or `count` of them.
@@ -39,22 +54,28 @@ typedef struct {
 
 enum { INPUT_GATE, FORGET_GATE, CANDIDATE, OUTPUT_GATE, CELL_BY_CELL, H_BY_CELL };
 
-INLINE void lstm_forward(units u, forward_row r) {
+INLINE void lstm_cell(units u, forward_row r) {
 #define TOTAL(which) (get(u, r.from_input, which) + get_padded(u, r.from_hidden, which))
   const gate i = sigmoid_gate(TOTAL(INPUT_GATE)), f = sigmoid_gate(TOTAL(FORGET_GATE));
-  const gate o = sigmoid_gate(TOTAL(OUTPUT_GATE));
-  const vec before_g = TOTAL(CANDIDATE), g = v_tanh(before_g);
+  const squashed g = squash(TOTAL(CANDIDATE));
 #undef TOTAL
-  const vec old_c = get(u, r.c, 0), c = v_fma(f.value, old_c, i.value * g), squashed = v_tanh(c);
-  set(u, r.c, 0, c);
-  set(u, r.next_h, 0, o.value * squashed);
+  const vec old_c = get(u, r.c, 0);
+  set(u, r.c, 0, v_fma(f.value, old_c, i.value * g.value));
   if (!r.slopes) return;
-  set(u, r.slopes, INPUT_GATE, g * i.slope);  // these three are slopes of c
+  set(u, r.slopes, INPUT_GATE, g.value * i.slope);  // these are all slopes of c
   set(u, r.slopes, FORGET_GATE, old_c * f.slope);
-  set(u, r.slopes, CANDIDATE, i.value * v_sech2(before_g));
-  set(u, r.slopes, OUTPUT_GATE, squashed * o.slope);
+  set(u, r.slopes, CANDIDATE, i.value * g.slope);
   set(u, r.slopes, CELL_BY_CELL, f.value);
-  set(u, r.slopes, H_BY_CELL, o.value * v_sech2(c));
+}
+
+// A pass of its own: after the one above, it would make a chain too long for the processor to overlap.
+INLINE void lstm_output(units u, forward_row r) {
+  const gate o = sigmoid_gate(get(u, r.from_input, OUTPUT_GATE) + get_padded(u, r.from_hidden, OUTPUT_GATE));
+  const squashed c = squash(get(u, r.c, 0));
+  set(u, r.next_h, 0, o.value * c.value);
+  if (!r.slopes) return;
+  set(u, r.slopes, OUTPUT_GATE, c.value * o.slope);
+  set(u, r.slopes, H_BY_CELL, o.value * c.slope);
 }
 
 enum { RESET_GATE, UPDATE_GATE, NEW_FROM_INPUT, NEW_FROM_HIDDEN, H_BY_H };
@@ -63,12 +84,12 @@ INLINE void gru_forward(units u, forward_row r) {
   const gate reset = sigmoid_gate(get(u, r.from_input, RESET_GATE) + get_padded(u, r.from_hidden, RESET_GATE));
   const gate z = sigmoid_gate(get(u, r.from_input, UPDATE_GATE) + get_padded(u, r.from_hidden, UPDATE_GATE));
   const vec recalled = get_padded(u, r.from_hidden, NEW_FROM_INPUT), h = get(u, r.h, 0);
-  const vec before_n = v_fma(reset.value, recalled, get(u, r.from_input, NEW_FROM_INPUT)), n = v_tanh(before_n);
-  set(u, r.next_h, 0, v_fma(z.value, h, z.rest * n));
+  const squashed n = squash(v_fma(reset.value, recalled, get(u, r.from_input, NEW_FROM_INPUT)));
+  set(u, r.next_h, 0, v_fma(z.value, h, z.rest * n.value));
   if (!r.slopes) return;
-  const vec through_n = z.rest * v_sech2(before_n);
+  const vec through_n = z.rest * n.slope;
   set(u, r.slopes, RESET_GATE, through_n * recalled * reset.slope);
-  set(u, r.slopes, UPDATE_GATE, (h - n) * z.slope);
+  set(u, r.slopes, UPDATE_GATE, (h - n.value) * z.slope);
   set(u, r.slopes, NEW_FROM_INPUT, through_n);
   set(u, r.slopes, NEW_FROM_HIDDEN, through_n * reset.value);
   set(u, r.slopes, H_BY_H, z.value);
@@ -170,7 +191,8 @@ static void forward_group(void *context, int64_t group, int thread) {
                          states + at + step_size, .slopes = call->slopes ? (real *)call->slopes + at * SLOPES : NULL};
       if (n.gates == LSTM_GATES) {
         row.c = states + (n.time + 1) * step_size + (first + r) * n.hidden;
-        FOR_UNITS(p, lstm_forward, row);
+        FOR_UNITS(p, lstm_cell, row);
+        FOR_UNITS(p, lstm_output, row);
       } else {
         FOR_UNITS(p, gru_forward, row);
       }
