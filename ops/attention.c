@@ -89,7 +89,7 @@ static tg_tensor dropout_factors(tg_tape *tape, const attention_call *call, tg_d
   const node *factors = tgi_new_constant(tape, dtype, &call->scores);
   if (!factors) return invalid(tape);
   for (int64_t row = 0; row * call->keys < factors->numel; row++) {
-    tgi_attention_dropout(call, row, call->keys, dtype, element_at(factors->data, dtype, row * call->keys), 1);
+    tgi_attention_dropout(call, row, call->keys, dtype, (char *)factors->data + row * call->keys * size_of(dtype), 1);
   }
   return handle_of(tape, factors);
 }

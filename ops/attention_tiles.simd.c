@@ -162,18 +162,28 @@ KERNEL(attention_forward)(tg_tape *tape, const attention_call *call) {
 
 // ---- Backward ----
 
-// From the gradient g of softmax's result w, that of its argument: w (g - the sum of w g), times `scale`.
-static void through_softmax(const tile *t, real *grad, real scale) {
-  const real *weights = t->weights;
-  const int64_t end = t->keys * PANEL;
+// For the two halves of a panel, the sum of w (g - centre).
+INLINE void weighted_means(const real *w, const real *g, int64_t end, const vec centre[2], vec mean[2]) {
   vec low = {0}, high = {0};
   for (int64_t i = 0; i < end; i += PANEL) {
-    low = v_fma(v_load(weights + i), v_load(grad + i), low);
-    high = v_fma(v_load(weights + i + LANES), v_load(grad + i + LANES), high);
+    low += v_load(w + i) * (v_load(g + i) - centre[0]);
+    high += v_load(w + i + LANES) * (v_load(g + i + LANES) - centre[1]);
   }
+  mean[0] = low;
+  mean[1] = high;
+}
+
+// From the gradient g of softmax's result w, that of its argument: w (g - the sum of w g), times `scale`. That sum is
+// found in two parts, since where one weight is nearly 1, all of its gradient is in the second.
+static void through_softmax(const tile *t, real *g, real scale) {
+  const real *w = t->weights;
+  const int64_t end = t->keys * PANEL;
+  vec mean[2], rest[2];
+  weighted_means(w, g, end, (const vec[2]){0}, mean);
+  weighted_means(w, g, end, mean, rest);
   for (int64_t i = 0; i < end; i += PANEL) {
-    v_store(grad + i, v_load(weights + i) * (v_load(grad + i) - low) * scale);
-    v_store(grad + i + LANES, v_load(weights + i + LANES) * (v_load(grad + i + LANES) - high) * scale);
+    v_store(g + i, v_load(w + i) * (v_load(g + i) - mean[0] - rest[0]) * scale);
+    v_store(g + i + LANES, v_load(w + i + LANES) * (v_load(g + i + LANES) - mean[1] - rest[1]) * scale);
   }
 }
 

@@ -23,27 +23,45 @@ INLINE int64_t counted(const window_axis *axis, int64_t window, bool exclude_pad
   return exclude_padding ? inside.end - inside.first : smaller(axis->taps, padded_length(axis) - window * axis->stride);
 }
 
+INLINE double scaled_sum(const real *plane, int64_t width, covered rows, covered columns, const double scale) {
+  double sum = 0;
+  for (int64_t row = rows.first; row < rows.end; row++) {
+    for (int64_t column = columns.first; column < columns.end; column++) sum += plane[row * width + column] * scale;
+  }
+  return sum;
+}
+
+INLINE double window_mean(const real *plane, int64_t width, covered rows, covered columns, double count) {
+  const double sum = scaled_sum(plane, width, rows, columns, 1);
+  if (REAL_BITS == 32 || isfinite(sum)) return sum / count;
+  return scaled_sum(plane, width, rows, columns, 0x1p-64) / count * 0x1p64;  // perhaps only the sum overflowed
+}
+
+INLINE void add_to_window(real *plane, int64_t width, covered rows, covered columns, real share) {
+  for (int64_t row = rows.first; row < rows.end; row++) {
+    for (int64_t column = columns.first; column < columns.end; column++) plane[row * width + column] += share;
+  }
+}
+
 INLINE void each_window(const avg_pool_call *call, int64_t first, int64_t end, const bool adjoint) {
   const window_axis h = call->of->sizes.h, w = call->of->sizes.w;
   const bool exclude_padding = call->of->options.exclude_padding, add = call->into.add;
   const int64_t pixels = h.length * w.length;
   const real *from = call->from;
   real *to = call->into.data;
-  if (adjoint && !add) memset(to + first * pixels, 0, (size_t)((end - first) * pixels) * sizeof *to);
   for (int64_t plane = first, window = first * h.windows * w.windows; plane < end; plane++) {
+    if (adjoint && !add) memset(to + plane * pixels, 0, (size_t)pixels * sizeof *to);
     for (int64_t i = 0; i < h.windows; i++) {
       const covered rows = covered_by(&h, i);
       for (int64_t j = 0; j < w.windows; j++, window++) {
         const covered columns = covered_by(&w, j);
         const double count = (double)(counted(&h, i, exclude_padding) * counted(&w, j, exclude_padding));
-        const real share = adjoint ? (real)(from[window] / count) : 0;
-        double sum = 0;
-        for (int64_t row = rows.first; row < rows.end; row++) {
-          const int64_t start = plane * pixels + row * w.length;
-          for (int64_t at = start + columns.first; adjoint && at < start + columns.end; at++) to[at] += share;
-          for (int64_t at = start + columns.first; !adjoint && at < start + columns.end; at++) sum += from[at];
+        if (adjoint) {
+          add_to_window(to + plane * pixels, w.length, rows, columns, (real)(from[window] / count));
+        } else {
+          const double mean = window_mean(from + plane * pixels, w.length, rows, columns, count);
+          to[window] = (real)(add ? to[window] + mean : mean);
         }
-        if (!adjoint) to[window] = (real)(add ? to[window] + sum / count : sum / count);
       }
     }
   }

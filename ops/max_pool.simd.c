@@ -45,7 +45,8 @@ static int64_t find_winner(const real *plane, int64_t width, covered rows, cover
 }
 
 // The same for LANES neighbouring windows, the first of which starts at column `start`. It reads past the rows' ends.
-INLINE vec find_winners(const real *plane, int64_t width, covered rows, int64_t start, int64_t taps, int64_t stride, mask *winners) {
+INLINE vec find_winners(const real *plane, int64_t width, covered rows, int64_t start, int64_t taps, int64_t stride,
+                        mask *winners) {
   const mask columns = v_lane_numbers() * (real_bits)stride + (real_bits)start;
   vec best = v_number(-INFINITY), winner = (vec)((columns & (columns > 0)) + (real_bits)(rows.first * width));
   for (int64_t row = rows.first; row < rows.end; row++) {
