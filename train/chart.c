@@ -173,10 +173,10 @@ static void draw_chart(chart *c) {
   fputs("</svg>\n", c->out);
 }
 
-static void check_chart(tg_tape *tape, const tg_series *series, int count, const tg_chart_options *options) {
+static bool check_chart(tg_tape *tape, const tg_series *series, int count, const tg_chart_options *options) {
   if (!series || count < 1 || count > MOST_SERIES) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "a chart takes 1 to %d series, not %d", MOST_SERIES, series ? count : 0);
-    return;
+    return false;
   }
   for (int i = 0; i < count; i++) {
     if (series[i].count < 0 || (series[i].count && !series[i].y)) {
@@ -188,13 +188,13 @@ static void check_chart(tg_tape *tape, const tg_series *series, int count, const
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the range [%g, %g] must be finite and rising, and above 0 on a log axis", low,
              high);
   }
+  return !failed(tape);
 }
 
 tg_status tg_write_chart(tg_tape *tape, const tg_series *series, int count, tg_chart_options options, FILE *out) {
   ENTER(tape);
-  check_chart(tape, series, count, &options);
   if (!out) tgi_fail(tape, TG_ERROR_ARGUMENT, "the stream is null");
-  if (failed(tape)) return status_of(tape);
+  if (!check_chart(tape, series, count, &options)) return status_of(tape);
   draw_chart(&(chart){series, count, options, .out = out});
   if (fflush(out) != 0 || ferror(out)) tgi_fail(tape, TG_ERROR_FILE, "cannot write the chart: %s", strerror(errno));
   return tape->status;

@@ -79,3 +79,10 @@ bool tg_has_grad(tg_tensor x) {
   const variable *of = tgi_variable_of(x.tape, x);
   return of && of->grad;
 }
+
+tg_status tg_clear_grad(tg_tensor x) {
+  ENTER(x.tape);
+  variable *of = tgi_variable_of(x.tape, x);
+  if (of) tgi_clear_grad(x.tape, of);
+  return status_of(x.tape);
+}

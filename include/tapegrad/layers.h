@@ -99,5 +99,7 @@ tg_status tg_set_frozen(tg_tape *tape, const char *prefix, bool frozen);
 bool tg_is_frozen(tg_tensor x);
 // Whether a variable has been given a gradient since that was last cleared. Errors as for tg_is_frozen.
 bool tg_has_grad(tg_tensor x);
+// tg_zero_grad for one variable, so that the next step passes over it. Errors as for tg_is_frozen.
+tg_status tg_clear_grad(tg_tensor x);
 
 TG_END_DECLARATIONS

@@ -130,7 +130,9 @@ Test(layers, a_frozen_parameter_stays_as_it_is_until_thawed) {
   tg_set_frozen(t, NULL, false);
   EXPECT_ERROR(tg_backward(recorded_frozen), TG_ERROR_STALE, "run the forward pass again");
   tg_backward(tg_mul(a, b));
+  tg_clear_grad(b);
   tg_step(sgd);
+  EXPECT_VALUES(b, -0.5);
   EXPECT_VALUES(a, 2 - 0.5 * (-0.5 + 2));
   tg_optimizer_free(sgd);
 }
