@@ -1,0 +1,170 @@
+#include "examples/common/table.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LEAST_ROWS = 10, MOST_CATEGORIES = 100, MOST_CLASSES = 1000, MOST_COLUMNS = 4096 };
+
+typedef struct {
+  training_run *run;
+  tg_csv_options format;
+  table_data data;
+  int64_t rows;
+  int count;
+  tg_tensor parts[MOST_COLUMNS + 1];  // of the inputs, each [rows, some]
+} table_reader;
+
+static char character_in(const char *text, const char *flag_name) {
+  if (!text) return 0;
+  if (strcmp(text, "tab") == 0) return '\t';
+  if (text[1]) quit("--%s takes one character, not \"%s\"", flag_name, text);
+  return text[0];
+}
+
+static tg_csv_choice answer_in(const char *text, const char *flag_name) {
+  if (!text) return TG_CSV_DETECT;
+  if (strcmp(text, "yes") != 0 && strcmp(text, "no") != 0) quit("--%s takes yes or no, not \"%s\"", flag_name, text);
+  return text[0] == 'y' ? TG_CSV_YES : TG_CSV_NO;
+}
+
+static tg_csv_options format_in(const table_choice *choice) {
+  return (tg_csv_options){.delimiter = character_in(choice->delimiter, "delimiter"),
+                          .decimal = character_in(choice->decimal, "decimal"),
+                          .header = answer_in(choice->header, "header"),
+                          .skip_lines = (int)choice->skip_lines,
+                          .ignore_case = answer_in(choice->ignore_case, "ignore-case")};
+}
+
+static tg_csv_options options_for(const table_reader *r, const char *const *names, int count) {
+  tg_csv_options options = r->format;
+  options.columns = names;
+  options.column_count = count;
+  return options;
+}
+
+static tg_csv_columns describe(const table_reader *r, const char *const *names, int count) {
+  const tg_csv_columns columns = tg_read_csv_columns(r->run->tape, r->run->data, options_for(r, names, count));
+  check(r->run->tape);
+  return columns;
+}
+
+static tg_csv_columns describe_list(const table_reader *r, const char *list) {
+  static const char *names[MOST_COLUMNS + 1];
+  char *copy = strdup(list), *rest = NULL;
+  int count = 0;
+  if (!copy) quit("out of memory");
+  while (count <= MOST_COLUMNS && (names[count] = strtok_r(count ? NULL : copy, ",", &rest))) count++;
+  if (!count) quit("--columns names no column");
+  const tg_csv_columns columns = describe(r, names, count);
+  free(copy);
+  return columns;
+}
+
+static _Noreturn void ask_for_target(const tg_csv_columns *columns) {
+  fputs("The columns are:", stderr);
+  for (int i = 0; i < columns->names.count; i++) fprintf(stderr, "%s %s", i ? "," : "", columns->names.at[i]);
+  fputc('\n', stderr);
+  quit("name the one to predict with --target");
+}
+
+// Columns of numbers as [rows, count], with mean 0 and variance 1 over the training rows. A constant one becomes 0.
+// They are read as f64, since f32 could not tell large neighbours apart, such as times.
+static tg_tensor read_numbers(table_reader *r, const char *role, const char *const *names, int count) {
+  tg_tape *tape = r->run->tape;
+  const tg_tensor x = tg_read_csv(tape, r->run->data, TG_F64, options_for(r, names, count));
+  const double *cells = tg_data_f64(x);
+  check(tape);
+  for (int64_t i = 0; i < r->rows * count; i++) {
+    if (fabs(cells[i]) < 1e150) continue;
+    quit("data row %lld of column \"%s\" is %g, which cannot be trained on", (long long)(i / count) + 1,
+         names[i % count], cells[i]);
+  }
+  note_data(r->run, x);
+  const tg_tensor known = tg_index_select(x, 0, r->data.train_rows), mean = tg_mean_over(known, TG_DIMS(0), false);
+  const tg_tensor varies = tg_gt(tg_max_over(known, TG_DIMS(0), false), tg_min_over(known, TG_DIMS(0), false));
+  const tg_tensor deviation =
+      tg_where(varies, tg_std_over(known, TG_DIMS(0), false, 0), tg_full(tape, TG_F64, TG_NO_DIMS, 1));
+  char name[32];
+  snprintf(name, sizeof name, "%s.mean", role);
+  tg_state(name, mean);
+  snprintf(name, sizeof name, "%s.deviation", role);
+  tg_state(name, deviation);
+  return tg_cast(tg_div(tg_sub(x, mean), deviation), TG_F32);
+}
+
+static tg_tensor read_labels(const table_reader *r, const char *name, int *count) {
+  tg_names classes;
+  const tg_tensor labels = tg_read_csv_classes(r->run->tape, r->run->data, name, r->format, &classes);
+  check(r->run->tape);
+  note_data(r->run, labels);
+  *count = classes.count;
+  return labels;
+}
+
+static void add_text_column(table_reader *r, const char *name) {
+  int count;
+  const tg_tensor labels = read_labels(r, name, &count);
+  if (count > MOST_CATEGORIES || count > r->rows / 2) {
+    printf("leaving out \"%s\", whose %d different texts are too many to be categories\n", name, count);
+  } else {
+    r->parts[r->count++] = tg_cast(tg_one_hot(labels, count), TG_F32);
+  }
+}
+
+static void read_inputs(table_reader *r, const tg_csv_columns *columns, const char *target) {
+  static const char *numbers[MOST_COLUMNS];
+  int number_count = 0;
+  if (columns->names.count > MOST_COLUMNS) quit("%s has more than %d columns", r->run->data, MOST_COLUMNS);
+  for (int i = 0; i < columns->names.count; i++) {
+    const char *name = columns->names.at[i];
+    if (strcmp(name, target) == 0) continue;
+    if (!*name) {
+      printf("leaving out column %d, which has no name\n", i + 1);
+    } else if (columns->is_text[i]) {
+      add_text_column(r, name);
+    } else {
+      numbers[number_count++] = name;
+    }
+  }
+  if (number_count) r->parts[r->count++] = read_numbers(r, "inputs", numbers, number_count);
+  if (!r->count) quit("there is no column to predict \"%s\" from", target);
+  r->data.inputs = tg_concat(r->parts, r->count, 1);
+}
+
+static void read_target(table_reader *r, const char *name, bool classify) {
+  table_data *data = &r->data;
+  if (!classify) {
+    data->targets = tg_reshape(read_numbers(r, "target", &name, 1), TG_DIMS(-1));
+    data->target_deviation = tg_item(tg_find_param(r->run->tape, "target.deviation"));
+    printf("regression of \"%s\" (--classify takes its numbers as classes)\n", name);
+    return;
+  }
+  data->targets = read_labels(r, name, &data->classes);
+  if (data->classes < 2 || data->classes > MOST_CLASSES) {
+    quit("\"%s\" has %d different values, and classes must number 2 to %d", name, data->classes, MOST_CLASSES);
+  }
+  printf("classification of \"%s\" into %d classes\n", name, data->classes);
+}
+
+table_data load_table(training_run *run, table_choice choice) {
+  static table_reader r;
+  if (!run->data) quit("name a CSV file with --data, and its column to predict with --target");
+  r = (table_reader){run, format_in(&choice)};
+  const tg_csv_columns columns = choice.columns ? describe_list(&r, choice.columns) : describe(&r, NULL, 0);
+  if (!choice.target) ask_for_target(&columns);
+  const tg_csv_columns target = describe(&r, &choice.target, 1);
+  if (target.rows < LEAST_ROWS)
+    quit("%s has %lld rows, and at least %d are needed", run->data, (long long)target.rows, LEAST_ROWS);
+
+  r.rows = target.rows;
+  const tg_tensor order = tg_randperm(run->tape, r.rows);
+  r.data.test_rows = tg_slice(order, 0, 0, r.rows / 5, 1);
+  r.data.train_rows = tg_slice(order, 0, r.rows / 5, r.rows, 1);
+  read_target(&r, target.names.at[0], choice.classify || target.is_text[0]);
+  read_inputs(&r, &columns, target.names.at[0]);
+  check(run->tape);
+  printf("%lld inputs; %lld rows to train on and %lld to test\n", (long long)tg_shape(r.data.inputs).at[1],
+         (long long)tg_numel(r.data.train_rows), (long long)tg_numel(r.data.test_rows));
+  return r.data;
+}

@@ -1,0 +1,26 @@
+// A CSV file as a network's inputs and targets.
+#pragma once
+
+#include "examples/common/run.h"
+
+typedef struct {
+  const char *target;   // a column's name, in any letter case
+  const char *columns;  // the inputs' names with commas between; null for all the others
+  bool classify;        // take a target of numbers as classes
+  // Null unless the file could be read in two ways: see tg_csv_options.
+  const char *delimiter, *decimal, *header, *ignore_case;
+  int64_t skip_lines;
+} table_choice;
+
+typedef struct {
+  tg_tensor inputs;   // [rows, features], f32: numbers standardised, and text one-hot
+  tg_tensor targets;  // [rows]: class numbers, or standardised f32
+  tg_tensor train_rows, test_rows;
+  int classes;              // 0 for regression
+  double target_deviation;  // what standardising divided it by
+} table_data;
+
+// Reads the file run->data, holds out a random fifth of the rows, and prints what it found. The means and deviations
+// are the training rows', and are saved with the model as inputs.mean, inputs.deviation, target.mean and
+// target.deviation.
+table_data load_table(training_run *run, table_choice choice);
