@@ -15,3 +15,7 @@ local_repository(
     name = "remote_coverage_tools",
     path = "third_party/bazel/remote_coverage_tools",
 )
+
+load("//train/mpi:repository.bzl", "system_mpi")
+
+system_mpi(name = "mpi")

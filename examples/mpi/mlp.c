@@ -1,0 +1,57 @@
+// The perceptron of examples/mlp.c on several processes, each of which takes a share of every batch.
+#include <tapegrad/mpi.h>
+
+#include "examples/common/images.h"
+
+static tg_layer hidden, output;
+
+static tg_tensor classify(tg_tensor images) {
+  const tg_tensor features = tg_relu(tg_linear(images, hidden.weight, hidden.bias));
+  return tg_linear(features, output.weight, output.bias);
+}
+
+// Finds the gradient for this rank's rows, and returns their loss.
+static double learn_from(const image_set *set, tg_tensor rows) {
+  if (!tg_numel(rows)) return 0;
+  const tg_tensor loss = tg_cross_entropy(classify(images_at(set, rows)), labels_at(set, rows));
+  tg_backward(loss);
+  return tg_item(loss);
+}
+
+int main(int argc, char **argv) {
+  int rank;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  training_run run = {"mpi",
+                      "Trains a perceptron on Fashion-MNIST, with each batch shared among MPI ranks.",
+                      .follower = rank != 0,
+                      .data = FASHION_MNIST,
+                      .epochs = 10,
+                      .batch_size = 256,
+                      .rate = 2e-3};
+  tg_tape *tape = open_run(&run, argc, argv);
+  const image_data data = load_images(&run);
+
+  hidden = tg_linear_layer(tape, "fc1", data.height * data.width, 256, (tg_layer_options){0});
+  output = tg_linear_layer(tape, "fc2", 256, data.classes, (tg_layer_options){0});
+  tg_replicas *replicas = tg_replicas_new(tape, MPI_COMM_WORLD);
+  tg_optimizer *adam = tg_adamw(tape, tg_adamw_defaults());
+
+  start_training(&run, adam, data.train.count);
+  const tg_batches share = tg_shard_batches(replicas, run.batches);
+  const tg_mark mark = tg_tape_mark(tape);
+  for (int64_t step = tg_step_count(adam); step < run.steps; step++) {
+    const tg_tensor rows = tg_batch_indices(tape, share, step);
+    const double loss = tg_average_gradients(replicas, learn_from(&data.train, rows), tg_numel(rows));
+    tg_set_learning_rate(adam, run.rate * tg_cosine_schedule(step, run.steps, 0));
+    tg_step(adam);
+    end_step(&run, loss, tg_numel(tg_batch_indices(tape, run.batches, step)));
+    tg_tape_rewind(tape, mark);
+  }
+  end_training(&run);
+
+  if (rank == 0) print_accuracy(&data.test, classify);
+  tg_replicas_free(replicas);
+  MPI_Finalize();
+  return close_run(&run);
+}
