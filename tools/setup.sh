@@ -33,8 +33,7 @@ need_packages() {
 
 # run_bazel ARGUMENT...: Bazel in the checkout. $BAZEL chooses another one.
 run_bazel() {
-  # A server started here would inherit a pipe on standard output, and hold it open.
-  (cd "$ROOT" && "${BAZEL:-bazel}" version >/dev/null 2>&1 </dev/null; "${BAZEL:-bazel}" "$@")
+  (cd "$ROOT" && "${BAZEL:-bazel}" "$@")
 }
 
 # build TARGET...: builds into $ROOT/bazel-bin, with progress on a terminal and otherwise only errors.
