@@ -21,21 +21,33 @@ typedef struct {
 
 #include "ops/row_words.h"
 
-// -ln softmax(x)[label] = (peak - x[label]) + ln(1 + rest)
-KERNEL(cross_entropy_rows)(const void *job, int64_t first, int64_t end) {
-  const class_job *j = job;
-  for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->logits + row * j->classes;
-    real *slopes = j->slopes ? (real *)j->slopes + row * j->classes : NULL;
+enum { ROWS_AT_ONCE = 32 };
+
+// -ln softmax(x)[label] = (peak - x[label]) + ln(1 + rest). Each step runs over several rows, so that they overlap.
+static void cross_entropy_of(const class_job *j, int64_t top, int64_t count) {
+  const int64_t classes = j->classes;
+  real peaks[ROWS_AT_ONCE] = {0}, logs[ROWS_AT_ONCE] = {0};
+  for (int64_t i = 0; i < count; i++) peaks[i] = row_peak((const real *)j->logits + (top + i) * classes, classes, 1);
+  for (int64_t row = top; row < top + count; row++) {
+    const real *x = (const real *)j->logits + row * classes;
+    real *slopes = j->slopes ? (real *)j->slopes + row * classes : NULL;
     const int64_t answer = j->labels[row];
     j->losses[row] = 0;
     if (answer == IGNORED) continue;
-    const exponentials e = row_exponentials(x, j->classes, slopes);
-    j->losses[row] = is_masked_out(e) ? INFINITY : ((double)e.peak - x[answer]) + log1p(e.rest);
+    const exponentials e = exponentials_below(peaks[row - top], x, classes, slopes);
+    j->losses[row] = (double)e.shift - x[answer];
+    logs[row - top] = is_masked_out(e) ? 0 : e.rest;
     if (!slopes) continue;
     slopes[answer] = (slopes[answer] - 1.0) - e.rest;  // exactly -rest, if the label leads
     j->normalisers[row] = normaliser_of(e);
   }
+  for (int64_t i = 0; i < count; i += LANES) v_store(logs + i, v_log1p(v_load(logs + i)));
+  for (int64_t i = 0; i < count; i++) j->losses[top + i] += logs[i];
+}
+
+KERNEL(cross_entropy_rows)(const void *job, int64_t first, int64_t end) {
+  for (int64_t top = first; top < end; top += ROWS_AT_ONCE)
+    cross_entropy_of(job, top, smaller(ROWS_AT_ONCE, end - top));
 }
 
 KERNEL(cross_entropy_gradient_rows)(const void *job, int64_t first, int64_t end) {

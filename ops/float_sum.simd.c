@@ -3,7 +3,7 @@
 #include "ops/compensated.h"
 #include "ops/rows.h"
 
-enum { TILE_COLUMNS = 512, TILE_ELEMENTS = 1 << 15 };
+enum { TILE_COLUMNS = 512, TILE_ELEMENTS = 1 << 13 };
 
 // One pass cuts the middle axis of [outer, size, inner] into blocks, and leaves [outer, blocks, inner] sums in f64.
 // A tile is one block of up to TILE_COLUMNS columns.
@@ -15,9 +15,19 @@ typedef struct {
   double factor;  // on each f64 term
 } sum_pass;
 
+// Each of `values` fills a row. A tile is TILE_ELEMENTS of the result.
+typedef struct {
+  const void *values;
+  int64_t length, numel;
+  gradient to;
+} repeat_job;
+
 #if IN_KERNELS
 
+#include "ops/row_words.h"
+
 typedef double wide __attribute__((vector_size(VECTOR_BYTES)));
+typedef double unaligned_wide __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double)), may_alias));
 typedef int64_t wide_mask __attribute__((vector_size(VECTOR_BYTES)));
 enum { WIDE_LANES = VECTOR_BYTES / sizeof(double), WAYS = 4, STRIP = WAYS * WIDE_LANES };
 
@@ -37,8 +47,8 @@ INLINE wide rounding_error(wide a, wide b) {
 
 INLINE wide if_finite(wide x) { return (wide)((wide_mask)x & (wide_mask)(x * 0 == 0)); }
 
-// Sums `columns` columns, STRIP at most, down rows that are `stride` apart. `sums` gets whole vectors.
-INLINE void sum_strip(const real *x, int64_t rows, int64_t stride, int64_t columns, double factor, wide *sums) {
+// Sums `columns` columns, STRIP at most, down rows that are `stride` apart. `sums` has room for STRIP.
+INLINE void sum_strip(const real *x, int64_t rows, int64_t stride, int64_t columns, double factor, double *sums) {
   wide sum[WAYS] = {0}, error[WAYS] = {0};
   for (int64_t row = 0; row < rows; row++, x += stride) {
 #pragma GCC unroll 4
@@ -50,17 +60,16 @@ INLINE void sum_strip(const real *x, int64_t rows, int64_t stride, int64_t colum
     }
   }
 #pragma GCC unroll 4
-  for (int way = 0; way < WAYS; way++) sums[way] = REAL_BITS == 64 ? sum[way] + if_finite(error[way]) : sum[way];
+  for (int way = 0; way < WAYS; way++) {
+    ((unaligned_wide *)sums)[way] = REAL_BITS == 64 ? sum[way] + if_finite(error[way]) : sum[way];
+  }
 }
 
 static void sum_columns(const real *x, int64_t rows, int64_t stride, int64_t columns, double factor, double *sums) {
-  wide strip[WAYS];
   int64_t i = 0;
-  for (; i + STRIP <= columns; i += STRIP) {
-    sum_strip(x + i, rows, stride, STRIP, factor, strip);
-    memcpy(sums + i, strip, sizeof strip);
-  }
+  for (; i + STRIP <= columns; i += STRIP) sum_strip(x + i, rows, stride, STRIP, factor, sums + i);
   if (i == columns) return;
+  double strip[STRIP];
   sum_strip(x + i, rows, stride, columns - i, factor, strip);
   memcpy(sums + i, strip, (size_t)(columns - i) * sizeof *sums);
 }
@@ -71,11 +80,11 @@ static double sum_row(const real *x, int64_t length, double factor) {
   const int64_t rows = length / STRIP;
   if (rows) {
     double sums[STRIP];
-    sum_columns(x, rows, STRIP, STRIP, factor, sums);
-    for (int i = 0; i < STRIP; i++) add_compensated(&total, sums[i]);
+    sum_strip(x, rows, STRIP, STRIP, factor, sums);
+    for (int i = 0; i < STRIP; i++) add_term(&total, sums[i]);
   }
-  for (int64_t i = rows * STRIP; i < length; i++) add_compensated(&total, x[i] * factor);
-  return compensated_value(total);
+  for (int64_t i = rows * STRIP; i < length; i++) add_term(&total, x[i] * factor);
+  return sum_of_terms(total);
 }
 
 KERNEL(sum_tiles)(const void *job, int64_t first, int64_t end) {
@@ -104,13 +113,22 @@ KERNEL(round_sums)(const double *sums, int64_t count, double scale, gradient int
   for (; i < count; i++) to[i] = (real)(sums[i] * scale) + (into.add ? to[i] : -(real)0);
 }
 
-#else
+KERNEL(repeat_tiles)(const void *job, int64_t first, int64_t end) {
+  const repeat_job j = *(const repeat_job *)job;
+  const int64_t stop = smaller(end * TILE_ELEMENTS, j.numel);
+  for (int64_t at = first * TILE_ELEMENTS, row = at / j.length; at < stop; at = ++row * j.length) {
+    const int64_t count = smaller((row + 1) * j.length, stop) - at;
+    const vec value = v_splat(((const real *)j.values)[row]);
+    FOR_EACH_VECTOR(count, { v_put_part((real *)j.to.data + at + i, value, left, j.to.add); });
+  }
+}
 
-#include <string.h>
+#else
 
 #include "ops/sum.h"
 
 KERNEL_TABLE(sum_tiles, const void *, int64_t, int64_t);
+KERNEL_TABLE(repeat_tiles, const void *, int64_t, int64_t);
 KERNEL_TABLE(round_sums, const double *, int64_t, double, gradient);
 
 // The sizes in [first, end) are the last run of axes that is left to sum. Without one, the range is empty.
@@ -167,6 +185,13 @@ void tgi_sum_floats(tg_tape *tape, tg_dtype dtype, const void *x, const tg_dims 
     for (int64_t i = 0; i < count; i++) sums[i] = isfinite(sums[i]) ? sums[i] : shrunk[i] / divisor / SHRINK;
   }
   DISPATCH(round_sums, tape, dtype)(sums, count, scale, into);
+}
+
+void tgi_repeat_floats(const tg_tape *tape, tg_dtype dtype, const void *values, int64_t count, int64_t length,
+                       gradient into) {
+  const repeat_job job = {values, length, count * length, into};
+  if (job.numel == 0) return;
+  tgi_share(DISPATCH(repeat_tiles, tape, dtype), &job, ceil_div(job.numel, TILE_ELEMENTS), 0.1 * TILE_ELEMENTS);
 }
 
 #endif

@@ -94,12 +94,13 @@ tg_tensor tg_huber_loss(tg_tensor prediction, tg_tensor target, double delta) {
   return mean_loss(tg_mul(clamped, tg_sub(gap, tg_mul_scalar(clamped, 0.5))), pair);
 }
 
-// t (ln t - x), which is 0 where t is
+// t ln t - t x, which is 0 where t is
 tg_tensor tg_kl_div(tg_tensor log_probabilities, tg_tensor target) {
   tg_tape *tape = TAPE_OF(log_probabilities, target);
   ENTER(tape);
   const loss_pair pair = tgi_loss_pair(tape, log_probabilities, target, RESHAPE_ONE);
-  return mean_loss(tgi_chain(pair.target, tg_sub(tg_log(pair.target), pair.prediction)), pair);
+  const tg_tensor own = tg_xlogy(pair.target, pair.target);
+  return mean_loss(tg_sub(own, tgi_chain(pair.target, pair.prediction)), pair);
 }
 
 #endif

@@ -28,7 +28,7 @@ typedef struct {
   gradient to;
 } product_job;
 
-static unbounded element_of(const product_job *j, const void *array, int64_t at) {
+static inline unbounded element_of(const product_job *j, const void *array, int64_t at) {
   return unbounded_of(real_at(array, j->dtype, at), 0);
 }
 
@@ -37,7 +37,7 @@ static void start_jet(const product_job *j, unbounded *jet, double value) {
 }
 
 // to = from times the factor at `at`. They may be one jet.
-static void multiply_jet(const product_job *j, int64_t at, const unbounded *from, unbounded *to) {
+static inline void multiply_jet(const product_job *j, int64_t at, const unbounded *from, unbounded *to) {
   for (int subset = j->subsets - 1; subset >= 0; subset--) {
     unbounded sum = add_product((unbounded){0}, from[subset], element_of(j, j->x, at));
     for (int i = 0; i < j->directions; i++) {
@@ -47,14 +47,25 @@ static void multiply_jet(const product_job *j, int64_t at, const unbounded *from
   }
 }
 
-static void product_row(const product_job *j, int64_t row, unbounded *jet) {
+// With no directions. The fraction has extra digits, so that it does not drift, and 0 inf is NaN.
+static void value_row(const product_job *j, int64_t row) {
+  long double fraction = 1;
+  int64_t exponent = 0;
+  for (int64_t at = row * j->rows.length; at < (row + 1) * j->rows.length; at++) {
+    const unbounded factor = element_of(j, j->x, at);
+    int shift = 0;
+    fraction *= factor.fraction;
+    if (needs_rescaling((double)fraction)) fraction = frexpl(fraction, &shift);
+    exponent += factor.exponent + shift;
+    if (j->running) put_real(j->to, j->dtype, at, unbounded_value((unbounded){(double)fraction, exponent}));
+  }
+  if (!j->running) put_real(j->to, j->dtype, row, unbounded_value((unbounded){(double)fraction, exponent}));
+}
+
+static void derivative_row(const product_job *j, int64_t row, unbounded *jet) {
   start_jet(j, jet, 1);
   for (int64_t at = row * j->rows.length; at < (row + 1) * j->rows.length; at++) {
-    if (j->directions) {
-      multiply_jet(j, at, jet, jet);
-    } else {
-      *jet = unbounded_product(*jet, element_of(j, j->x, at));  // in a value, 0 inf is NaN
-    }
+    multiply_jet(j, at, jet, jet);
     if (j->running) put_real(j->to, j->dtype, at, unbounded_value(jet[j->subsets - 1]));
   }
   if (!j->running) put_real(j->to, j->dtype, row, unbounded_value(jet[j->subsets - 1]));
@@ -97,7 +108,15 @@ static void multiply_out(tg_tape *tape, const node *y, bool is_gradient, const v
   j.to = fills_rows ? tgi_open_rows(tape, &j.rows, j.dtype, into) : into;
   unbounded *jets = tgi_scratch(tape, is_gradient ? j.rows.length + 1 : 1, (size_t)j.subsets * sizeof *jets);
   if (failed(tape)) return;
-  for (int64_t row = 0; row < j.rows.count; row++) (is_gradient ? gradient_row : product_row)(&j, row, jets);
+  for (int64_t row = 0; row < j.rows.count; row++) {
+    if (is_gradient) {
+      gradient_row(&j, row, jets);
+    } else if (j.directions) {
+      derivative_row(&j, row, jets);
+    } else {
+      value_row(&j, row);
+    }
+  }
   tgi_close_rows(tape, &j.rows, j.dtype, j.to, into);
 }
 

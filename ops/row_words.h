@@ -28,6 +28,16 @@ INLINE vec v_pad(vec x, int64_t count, real fill) {
 
 // ---- Sums. A few vectors are added in `real`, and those short sums are added with more digits. ----
 
+// For f32 terms, f64 has digits enough.
+INLINE void add_term(compensated *to, double term) {
+  if (REAL_BITS == 64) {
+    add_compensated(to, term);
+  } else {
+    to->sum += term;
+  }
+}
+INLINE double sum_of_terms(compensated s) { return REAL_BITS == 64 ? compensated_value(s) : s.sum; }
+
 enum { VECTORS_IN_SHORT_SUM = 16 };
 
 typedef struct {
@@ -36,11 +46,7 @@ typedef struct {
 } row_sum;
 
 INLINE void end_short_sum(row_sum *s) {
-  if (REAL_BITS == 64) {
-    add_compensated(&s->earlier, v_sum_lanes(s->recent));
-  } else {
-    s->earlier.sum += v_sum_lanes(s->recent);
-  }
+  add_term(&s->earlier, v_sum_lanes(s->recent));
   s->recent = v_number(0);
 }
 
@@ -52,7 +58,7 @@ INLINE void add_terms(row_sum *s, vec terms, int64_t i) {
 
 INLINE double total_of(row_sum s) {
   end_short_sum(&s);
-  return REAL_BITS == 64 ? compensated_value(s.earlier) : s.earlier.sum;
+  return sum_of_terms(s.earlier);
 }
 
 // ---- Largest elements ----
@@ -82,15 +88,19 @@ INLINE bool is_masked_out(exponentials e) { return e.peak == -INFINITY; }
 INLINE double normaliser_of(exponentials e) { return is_masked_out(e) ? 0 : 1 / (1 + e.rest); }
 
 // Also stores each e^(x - shift), if `powers` is not null.
-INLINE exponentials row_exponentials(const real *x, int64_t length, real *powers) {
-  const real peak = row_peak(x, length, 1), shift = peak == -INFINITY ? 0 : peak;
+INLINE exponentials exponentials_below(real peak, const real *x, int64_t length, real *powers) {
+  const real shift = peak == -INFINITY ? 0 : peak;
   row_sum below = {0}, peaks = {0};
   FOR_EACH_VECTOR(length, {
-    const vec gap = v_pad(v_load_part(x + i, left) - shift, left, 0), power = v_pad(v_exp(gap), left, 0);
+    const vec gap = v_pad(v_load_part(x + i, left) - shift, left, 0), power = v_pad(v_decay(gap), left, 0);
     const vec lesser = v_zero_where(v_eq(gap, v_number(0)), power);
     add_terms(&below, lesser, i);
     add_terms(&peaks, power - lesser, i);
     if (powers) v_store_part(powers + i, power, left);
   });
   return (exponentials){peak, shift, total_of(below) + (total_of(peaks) - 1)};
+}
+
+INLINE exponentials row_exponentials(const real *x, int64_t length, real *powers) {
+  return exponentials_below(row_peak(x, length, 1), x, length, powers);
 }

@@ -67,7 +67,7 @@ KERNEL(log_softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
     vec leading_g = {0};
     mask is_live = {0};
     FOR_EACH_VECTOR(length, {
-      const vec p = v_pad(v_exp(v_load_part(y + i, left)), left, 0), g = v_load_part(grad + i, left);
+      const vec p = v_pad(v_decay(v_load_part(y + i, left)), left, 0), g = v_load_part(grad + i, left);
       const mask leads = v_gt(p, v_number(LEADING));
       add_terms(&p_sum, v_zero_where(leads, p), i);
       add_terms(&g_sum, v_zero_where(leads, g), i);
@@ -77,7 +77,7 @@ KERNEL(log_softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const vec other_p = v_number(total_of(p_sum)), other_g = v_number(total_of(g_sum));
     const vec all_g = other_g + v_sum_lanes(leading_g), live = v_number(v_any(is_live));
     FOR_EACH_VECTOR(length, {
-      const vec p = v_exp(v_load_part(y + i, left)), g = v_load_part(grad + i, left);
+      const vec p = v_decay(v_load_part(y + i, left)), g = v_load_part(grad + i, left);
       const mask leads = v_gt(p, v_number(LEADING));
       const vec dx = v_chain(g, v_where(leads, other_p, live)) - v_chain(v_where(leads, other_g, all_g), p);
       v_put_part(to + i, dx, left, j->to.add);
@@ -104,7 +104,7 @@ KERNEL(logsumexp_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const exponentials e = row_exponentials(x, length, NULL);
     const vec g = v_splat(((const real *)j->grad)[row]), normaliser = v_number(normaliser_of(e));
     FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, v_chain(g, v_exp(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
+      v_put_part(to + i, v_chain(g, v_decay(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
     });
   }
 }

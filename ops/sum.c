@@ -32,8 +32,15 @@ static void sum_forward(tg_tape *tape, node *y) {
 
 // Every term gets its sum's gradient.
 static void sum_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const tg_dims *shape = y->in[0]->shape,
-                kept = tgi_reduced_shape(shape, ((const reduction *)y->capture)->chosen, true);
+  const tg_dims *shape = y->in[0]->shape;
+  const reduction *c = y->capture;
+  row_layout rows;
+  tgi_plan_rows(&rows, shape, c->chosen);
+  if (rows.in_order) {
+    tgi_repeat_floats(tape, y->dtype, grad, rows.count, rows.length, into[0]);
+    return;
+  }
+  const tg_dims kept = tgi_reduced_shape(shape, c->chosen, true);
   const strided_copy copy = {into[0].data, grad, tgi_strides(shape), tgi_broadcast_strides(&kept, shape), into[0].add};
   tgi_copy_strided(tape, y->dtype, shape, &copy);
 }

@@ -6,3 +6,7 @@
 // into = (the sum of x over the chosen axes) * scale / divisor, in f32 or f64. It neither drifts nor overflows early.
 void tgi_sum_floats(tg_tape *tape, tg_dtype dtype, const void *x, const tg_dims *shape, unsigned chosen, double scale,
                     double divisor, gradient into);
+
+// The reverse of summing rows: into [count, length] gets values [count], each along its row.
+void tgi_repeat_floats(const tg_tape *tape, tg_dtype dtype, const void *values, int64_t count, int64_t length,
+                       gradient into);

@@ -1,4 +1,6 @@
 // Losses: bad targets, ignored classes, confident predictions, and huge and tiny errors.
+#include <omp.h>
+
 #include "tests/support/both_sweeps.h"
 
 TAPE_SUITE(losses);
@@ -92,6 +94,19 @@ Test(losses, cross_entropy_takes_huge_and_masked_logits) {
     EXPECT_GRADIENT(tg_cross_entropy(masked, labels), TG_NONE, masked, 0, 0, 0, 0.5, -0.5);
     EXPECT_VALUES(tg_cross_entropy(MATRIX(dtype, 2, NAN, 0, 0, 0), labels), NAN);
   }
+}
+
+Test(losses, many_rows_agree_with_log_softmax_at_any_thread_count) {
+  const tg_tensor x = tg_variable_from(tg_uniform(t, TG_F32, TG_DIMS(1001, 151), -9, 9));
+  const tg_tensor labels = tg_uniform(t, TG_I32, TG_DIMS(1001), 0, 151),
+                  plain = tg_nll_loss(tg_log_softmax(x, 1), labels);
+  omp_set_num_threads(1);
+  const tg_tensor loss = tg_cross_entropy(x, labels), alone = gradient_by(false, loss, TG_NONE, x);
+  EXPECT_SAME(loss, plain, 1e-6);
+  EXPECT_SAME_GRADIENT(plain, TG_NONE, x, alone, 1e-6);
+  omp_set_num_threads(3);
+  EXPECT_SAME(tg_cross_entropy(x, labels), loss, 0);
+  EXPECT_SAME(gradient_by(false, tg_cross_entropy(x, labels), TG_NONE, x), alone, 0);
 }
 
 Test(losses, ignored_rows_count_for_nothing) {
