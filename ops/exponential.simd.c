@@ -18,8 +18,11 @@ INLINE vec logaddexp_slope_a(vec a, vec b, vec y) { return v_logaddexp_slope(a, 
 INLINE vec logaddexp_slope_b(vec a, vec b, vec y) { return v_logaddexp_slope(b, a); }
 KERNEL(logaddexp_kernel)(const call *k) { binary(k, v_logaddexp, logaddexp_slope_a, logaddexp_slope_b); }
 
-// d sigmoid(a - b) = sigmoid(a - b) sigmoid(b - a) (da - db)
-INLINE vec logaddexp_slope_aa(vec a, vec b, vec y) { return v_mul(y, v_logaddexp_slope(b, a)); }
+// d sigmoid(a - b) = sech^2((a - b) / 2) (da - db) / 4, and 0 between equal infinities too
+INLINE vec logaddexp_slope_aa(vec a, vec b, vec y) {
+  const vec apart = v_where(v_eq(v_abs(a), v_number(INFINITY)), a, v_sub(a, b));
+  return v_mul(v_sech2(v_mul(apart, v_number(0.5))), v_number(0.25));
+}
 INLINE vec logaddexp_slope_ab(vec a, vec b, vec y) { return v_neg(logaddexp_slope_aa(a, b, y)); }
 KERNEL(logaddexp_slope_kernel)(const call *k) { binary(k, v_logaddexp_slope, logaddexp_slope_aa, logaddexp_slope_ab); }
 

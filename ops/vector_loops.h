@@ -9,27 +9,45 @@ typedef kernel_call call;
 // The vectors at one place in the arrays. The last may be partial, and is padded with zeros.
 typedef struct {
   kernel_call k;
-  int64_t at;
+  int64_t at, lanes;
+  const real *operands[MAX_OPERANDS];  // for an input that repeats, a vector's worth of copies
+  int64_t follows[MAX_OPERANDS];       // all ones if the input advances with `at`, else 0
 } cursor;
 
-INLINE vec read_at(const cursor *c, const void *array) {
-  return v_load_part((const real *)array + c->at, c->k.count - c->at);
+INLINE cursor first_place(const call *k, int operands, vec *copies) {
+  cursor c = {*k, 0, LANES};
+#pragma GCC unroll 3
+  for (int i = 0; i < operands; i++) {
+    if (k->repeats[i]) copies[i] = v_splat(*(const real *)k->in[i]);
+    c.operands[i] = k->repeats[i] ? (const real *)&copies[i] : k->in[i];
+    c.follows[i] = k->repeats[i] ? 0 : -1;
+  }
+  return c;
 }
-INLINE vec operand(const cursor *c, int i) {
-  return c->k.repeats[i] ? v_splat(*(const real *)c->k.in[i]) : read_at(c, c->k.in[i]);
-}
-INLINE void put(const cursor *c, vec x) { v_put_part((real *)c->k.out + c->at, x, c->k.count - c->at, c->k.add); }
 
-#define EACH_VECTOR(c, k) for (cursor c = {*(k), 0}; (c).at < (c).k.count; (c).at += LANES)
+INLINE vec read_at(const cursor *c, const void *array) { return v_load_part((const real *)array + c->at, c->lanes); }
+INLINE vec operand(const cursor *c, int i) { return v_load_part(c->operands[i] + (c->at & c->follows[i]), c->lanes); }
+INLINE void put_value(const cursor *c, vec y) { v_store_part((real *)c->k.out + c->at, y, c->lanes); }
+INLINE void put(const cursor *c, vec grad) { v_put_part((real *)c->k.out + c->at, grad, c->lanes, c->k.add); }
+
+// Runs the statement at each place `c`. Whole vectors get a loop of their own, which never asks about the tail.
+#define EACH_VECTOR(call, operands, statement)                  \
+  do {                                                          \
+    vec copies[MAX_OPERANDS];                                   \
+    cursor c = first_place(call, operands, copies);             \
+    for (; c.at + LANES <= c.k.count; c.at += LANES) statement; \
+    c.lanes = c.k.count & (LANES - 1);                          \
+    if (c.lanes) statement;                                     \
+  } while (0)
 
 // dL/dx = dL/dy * slope
 INLINE void put_chained(const cursor *c, vec slope) { put(c, v_chain(read_at(c, c->k.grad), slope)); }
 
 INLINE void unary(const call *k, vec (*value)(vec x), vec (*slope)(vec x, vec y)) {
   if (k->wanted == THE_VALUE) {
-    EACH_VECTOR(c, k) put(&c, value(read_at(&c, c.k.in[0])));
+    EACH_VECTOR(k, 0, put_value(&c, value(read_at(&c, c.k.in[0]))));
   } else {
-    EACH_VECTOR(c, k) put_chained(&c, slope(read_at(&c, c.k.in[0]), read_at(&c, c.k.y)));
+    EACH_VECTOR(k, 0, put_chained(&c, slope(read_at(&c, c.k.in[0]), read_at(&c, c.k.y))));
   }
 }
 
@@ -37,11 +55,11 @@ INLINE void unary(const call *k, vec (*value)(vec x), vec (*slope)(vec x, vec y)
 typedef vec (*binary_slope)(vec a, vec b, vec y);
 INLINE void binary_gradient(const call *k, int input, binary_slope slope) {
   if (!slope || k->wanted != input) return;
-  EACH_VECTOR(c, k) put_chained(&c, slope(operand(&c, 0), operand(&c, 1), read_at(&c, c.k.y)));
+  EACH_VECTOR(k, 2, put_chained(&c, slope(operand(&c, 0), operand(&c, 1), read_at(&c, c.k.y))));
 }
 INLINE void binary(const call *k, vec (*value)(vec a, vec b), binary_slope slope_a, binary_slope slope_b) {
   if (k->wanted == THE_VALUE) {
-    EACH_VECTOR(c, k) put(&c, value(operand(&c, 0), operand(&c, 1)));
+    EACH_VECTOR(k, 2, put_value(&c, value(operand(&c, 0), operand(&c, 1))));
   }
   binary_gradient(k, 0, slope_a);
   binary_gradient(k, 1, slope_b);
@@ -50,16 +68,16 @@ INLINE void binary(const call *k, vec (*value)(vec a, vec b), binary_slope slope
 // For rules that apply the gradient themselves, because the slope alone could overflow.
 INLINE void unary_applied(const call *k, vec (*value)(vec x), vec (*apply)(vec grad, vec x, vec y)) {
   if (k->wanted == THE_VALUE) {
-    EACH_VECTOR(c, k) put(&c, value(read_at(&c, c.k.in[0])));
+    EACH_VECTOR(k, 0, put_value(&c, value(read_at(&c, c.k.in[0]))));
   } else {
-    EACH_VECTOR(c, k) put(&c, apply(read_at(&c, c.k.grad), read_at(&c, c.k.in[0]), read_at(&c, c.k.y)));
+    EACH_VECTOR(k, 0, put(&c, apply(read_at(&c, c.k.grad), read_at(&c, c.k.in[0]), read_at(&c, c.k.y))));
   }
 }
 
 typedef vec (*applied_slope)(vec grad, vec a, vec b, vec y);
 INLINE void applied_gradient(const call *k, int input, applied_slope apply) {
   if (!apply || k->wanted != input) return;
-  EACH_VECTOR(c, k) put(&c, apply(read_at(&c, c.k.grad), operand(&c, 0), operand(&c, 1), read_at(&c, c.k.y)));
+  EACH_VECTOR(k, 2, put(&c, apply(read_at(&c, c.k.grad), operand(&c, 0), operand(&c, 1), read_at(&c, c.k.y))));
 }
 INLINE void binary_applied(const call *k, vec (*value)(vec a, vec b), applied_slope grad_a, applied_slope grad_b) {
   binary(k, value, NULL, NULL);
@@ -70,12 +88,12 @@ INLINE void binary_applied(const call *k, vec (*value)(vec a, vec b), applied_sl
 typedef vec (*ternary_slope)(vec a, vec b, vec c, vec y);
 INLINE void ternary_gradient(const call *k, int input, ternary_slope slope) {
   if (!slope || k->wanted != input) return;
-  EACH_VECTOR(c, k) put_chained(&c, slope(operand(&c, 0), operand(&c, 1), operand(&c, 2), read_at(&c, c.k.y)));
+  EACH_VECTOR(k, 3, put_chained(&c, slope(operand(&c, 0), operand(&c, 1), operand(&c, 2), read_at(&c, c.k.y))));
 }
 INLINE void ternary(const call *k, vec (*value)(vec a, vec b, vec c), ternary_slope slope_a, ternary_slope slope_b,
                     ternary_slope slope_c) {
   if (k->wanted == THE_VALUE) {
-    EACH_VECTOR(c, k) put(&c, value(operand(&c, 0), operand(&c, 1), operand(&c, 2)));
+    EACH_VECTOR(k, 3, put_value(&c, value(operand(&c, 0), operand(&c, 1), operand(&c, 2))));
   }
   ternary_gradient(k, 0, slope_a);
   ternary_gradient(k, 1, slope_b);
@@ -84,8 +102,8 @@ INLINE void ternary(const call *k, vec (*value)(vec a, vec b, vec c), ternary_sl
 
 // These give 1 or 0, and have no gradient.
 INLINE void unary_predicate(const call *k, mask (*holds)(vec x)) {
-  EACH_VECTOR(c, k) put(&c, v_zero_where(~holds(read_at(&c, c.k.in[0])), v_number(1)));
+  EACH_VECTOR(k, 0, put_value(&c, v_zero_where(~holds(read_at(&c, c.k.in[0])), v_number(1))));
 }
 INLINE void predicate(const call *k, mask (*holds)(vec a, vec b)) {
-  EACH_VECTOR(c, k) put(&c, v_zero_where(~holds(operand(&c, 0), operand(&c, 1)), v_number(1)));
+  EACH_VECTOR(k, 2, put_value(&c, v_zero_where(~holds(operand(&c, 0), operand(&c, 1)), v_number(1))));
 }

@@ -3,7 +3,11 @@
 
 #include "engine/simd/approximation.h"
 
-INLINE vec v_exp(vec x) { return sleef_exp(x); }
+// SLEEF overflows a little early. Subtracting 1 from x is exact there.
+INLINE vec v_exp(vec x) {
+  const vec step = v_zero_where(~v_gt(x, v_number(709)), v_number(1));
+  return sleef_exp(x - step) * (1 + step * (M_E - 1));
+}
 INLINE vec v_decay(vec x) { return sleef_exp(x); }
 INLINE vec v_tanh(vec x) { return sleef_tanh(x); }
 

@@ -5,12 +5,21 @@
 
 // ---- Powers ----
 
+// A power of 0 or inf is its own root, and halving its exponent could underflow.
+INLINE vec root_of_power(vec a, vec b) { return sleef_pow(v_abs(a), v_where(v_eq(a, 2 * a), b, b / 2)); }
+
+// SLEEF overflows a little early, so an infinite power is tried again as the square of its root.
+INLINE vec any_pow(vec a, vec b) {
+  const vec y = sleef_pow(a, b);
+  return RARELY(v_is_infinite(y), v_copysign(v_square(root_of_power(a, b)), y), y);
+}
+
 // The first few whole powers are the common ones, and a product is much faster.
 INLINE vec v_pow(vec a, vec b) {
   const mask first = v_eq(b, v_number(1)), third = v_eq(b, v_number(3)),
              other = ~(first | third | v_eq(b, v_number(2)));
   const vec product = v_where(first, a, a * a * v_where(third, a, v_number(1)));
-  return v_any(other) ? v_where(other, sleef_pow(a, b), product) : product;
+  return v_any(other) ? v_where(other, any_pow(a, b), product) : product;
 }
 
 // c a^b, in which zero wins. Where the power alone is out of range, c goes between its two halves.
@@ -18,7 +27,7 @@ INLINE vec scaled_pow(vec c, vec a, vec b) {
   const vec power = v_pow(a, b), y = v_chain(c, power);
   const mask out_of_range = v_lt(v_abs(power), v_number(REAL_MIN)) | v_is_infinite(power);
   if (!v_any(out_of_range)) return y;
-  const vec half = sleef_pow(v_abs(a), b / 2);
+  const vec half = root_of_power(a, b);
   return v_where(out_of_range, v_chain(v_chain(c, half), v_copysign(half, power)), y);
 }
 

@@ -1,0 +1,41 @@
+// Values and slopes against MPFR, over the whole range of each type.
+#include <criterion/criterion.h>
+#include <math.h>
+
+#include "ops/rule.h"
+#include "tests/accuracy/measure.h"
+
+enum { RANDOM_POINTS = 400 };
+
+static void check_every_subject(tg_dtype dtype) {
+  for (int i = 0; i < subject_count(); i++) {
+    const subject *s = subject_at(i);
+    const accuracy found = measure_accuracy(s, dtype, RANDOM_POINTS);
+    cr_expect_leq(found.value.error, VALUE_ULPS, "%s, value: %s", s->name, describe_finding(&found.value).text);
+    cr_expect_leq(found.slope.error, SLOPE_ULPS, "%s, slope: %s", s->name, describe_finding(&found.slope).text);
+    cr_expect_gt(found.value.checked, RANDOM_POINTS / 8, "%s", s->name);
+  }
+}
+
+Test(bounds, hold_in_f32) { check_every_subject(TG_F32); }
+Test(bounds, hold_in_f64) { check_every_subject(TG_F64); }
+
+Test(bounds, cover_every_public_operation_of_one_argument) {
+  for (int i = 0; i < tgi_operation_count(); i++) {
+    const operation *op = tgi_operation_at(i);
+    if (!op->elementwise || !op->backward || op->internal) continue;
+    cr_expect(op->elementwise->arity - op->elementwise->parameters > 1 || find_subject(op->name),
+              "%s is not in tests/accuracy/subjects.c", op->name);
+  }
+}
+
+static tg_tensor naive_expm1(tg_tensor x) { return tg_sub_scalar(tg_exp(x), 1); }
+static tg_tensor naive_sinh(tg_tensor x) { return tg_mul_scalar(tg_sub(tg_expm1(x), tg_expm1(tg_neg(x))), 0.5); }
+
+Test(bounds, catch_cancellation_and_early_overflow) {
+  const accuracy cancels = measure_accuracy(&(subject){"", naive_expm1, .exact.of_one = mpfr_expm1}, TG_F32, 50);
+  cr_expect_gt(cancels.value.error, 1e6);
+  cr_expect_leq(cancels.slope.error, SLOPE_ULPS);
+  const accuracy overflows = measure_accuracy(&(subject){"", naive_sinh, .exact.of_one = mpfr_sinh}, TG_F64, 50);
+  cr_expect(isinf(overflows.value.got) && overflows.value.error > VALUE_ULPS);
+}
