@@ -128,13 +128,19 @@ static real *partial_sum(const plan *p, int64_t part, int64_t index) {
 }
 
 static void add_rows(real *total, const real *rows, int64_t count) {
-  vec low = {0}, high = {0};
-  for (int64_t i = 0; i < count; i++) {
-    low += v_load(rows + i * PANEL);
-    high += v_load(rows + i * PANEL + LANES);
+  enum { WAYS = 8 };  // vectors, from rows in turn
+  vec sums[WAYS] = {0};
+  int64_t i = 0;
+  for (; i + WAYS * LANES <= count * PANEL; i += WAYS * LANES) {
+#pragma GCC unroll 8
+    for (int way = 0; way < WAYS; way++) sums[way] += v_load(rows + i + way * LANES);
   }
-  v_store(total, v_load(total) + low);
-  v_store(total + LANES, v_load(total + LANES) + high);
+  for (; i < count * PANEL; i += PANEL) {
+    sums[0] += v_load(rows + i);
+    sums[1] += v_load(rows + i + LANES);
+  }
+  v_put_part(total, (sums[0] + sums[2]) + (sums[4] + sums[6]), LANES, true);
+  v_put_part(total + LANES, (sums[1] + sums[3]) + (sums[5] + sums[7]), LANES, true);
 }
 
 static void weight_tile(void *context, int64_t tile, int thread) {
@@ -185,6 +191,20 @@ static void pack_inputs(void *context, int64_t index, int thread) {
   }
 }
 
+// How many of some rising corners are below `place`.
+static int64_t windows_before(const int64_t *corners, int64_t count, int64_t place) {
+  int64_t low = 0;
+  while (low < count) {
+    const int64_t middle = (low + count) / 2;
+    if (corners[middle] < place) {
+      low = middle + 1;
+    } else {
+      count = middle;
+    }
+  }
+  return low;
+}
+
 static void image_tile(void *context, int64_t tile, int thread) {
   const plan *p = context;
   const workspace *own = &p->workspaces[thread];
@@ -199,9 +219,13 @@ static void image_tile(void *context, int64_t tile, int thread) {
     const real *result = result_at(p, item, p->depthwise ? at.first : at.group * outputs, first);
     if (p->depthwise) into_panel(p->tape, own->block, result, p->windows, at.width, windows);
     for (int64_t tap = 0; tap < p->taps; tap++) {
-      p->multiply(&(gathered_product){windows, outputs, at.width, p->depthwise ? own->block : result, p->count,
+      // The first and last rows of windows may have this tap in the padding.
+      const int64_t *corners = p->corners + first, offset = p->offsets[tap];
+      const int64_t from = windows_before(corners, windows, padded_row(p, 0) - offset);
+      const int64_t to = windows_before(corners, windows, padded_row(p, p->n.h.length - 1) + width - offset);
+      p->multiply(&(gathered_product){to - from, outputs, at.width, p->depthwise ? own->block : result, p->count + from,
                                       p->planes, p->packed + (index * p->taps + tap) * outputs * PANEL,
-                                      sum + p->offsets[tap] * PANEL, p->corners + first});
+                                      sum + offset * PANEL, corners + from});
     }
   }
   for (int64_t row = 0; row < p->n.h.length; row++) {  // drops the padding

@@ -154,6 +154,7 @@ Test(network_tiles, pooling_of_many_planes) {
   const tg_pool_options pairs = {2, 2};
   check((trial){max_pool, NULL, &pairs, {TG_DIMS(131, 28, 29)}, .ties = true});
   check((trial){max_pool, NULL, &pairs, {TG_DIMS(20000, 2, 3)}, .ties = true});
+  check((trial){max_pool, NULL, &pairs, {TG_DIMS(70, 7, 17)}, .ties = true});
   check((trial){avg_pool, mean_of_pairs, &pairs, {TG_DIMS(131, 28, 28)}});
 }
 
