@@ -1,21 +1,18 @@
 // A story as a Graphviz graph. Values are black and adjoints red, and each edge bears what goes back along it.
-#include <string.h>
-
 #include "grad/explain_story.h"
+#include "grad/markup.h"
 
 #define ADJOINT_COLOUR "#b3261e"
 
 // Inside an HTML-like label, where Graphviz also expands backslash sequences such as \N.
 static void write_escaped(const char *text, FILE *out) {
-  for (; *text; text++) {
-    if (*text == '\n') {
+  while (*text) {
+    char character[5] = {*text++};
+    for (int i = 1; i < 4 && (*text & 0xC0) == 0x80 && *character & 0x80; i++) character[i] = *text++;
+    if (*character == '\n') {
       fputs("<br/>", out);
-    } else if (*text == '\\') {
-      fputs("\\\\", out);
-    } else if (strchr("<>&\"", *text)) {
-      fprintf(out, "&#%d;", *text);
     } else {
-      fputc(*text, out);
+      tgi_put_markup_text(out, *character == '\\' ? "\\\\" : character);
     }
   }
 }
@@ -50,7 +47,7 @@ static void write_edge(const story *s, const edge *e, FILE *out) {
   if (e->contribution >= 0) {
     const contribution *c = &s->contributions[e->contribution];
     fputs(" [label=< ", out);
-    write_escaped(c->formula, out);
+    write_equation(c->target, " += ", c->formula, out);
     if (c->share) write_equation(" \n", " = ", c->share, out);
     if (c->used_zero_rule) write_equation(" \n", " ", c->note, out);
     fputs(" >]", out);

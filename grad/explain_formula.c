@@ -1,6 +1,7 @@
 #include "grad/explain_formula.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/label.h"
@@ -17,6 +18,7 @@ typedef struct {
   const node *opened;   // an older node to write out as well: exp's slope is exp(x), not v1
   const node *adjoint;  // the rule's stand-in for the adjoint, if it goes by name
   const char *adjoint_name;
+  const operation *differentiated;
   int visits;  // bounds the work and the depth, since a user's rule can be of any size
   bool gave_up;
 } writer;
@@ -90,7 +92,7 @@ static term write_number(words *w, double value) {
 typedef struct {
   term base;
   int power;
-  bool is_constant;  // such as "ln 10", which stands last
+  enum { STANDS_FIRST, STANDS_IN_ORDER, STANDS_LAST, STANDINGS } stands;  // sqrt(pi) x ln 10
 } factor;
 
 typedef struct {
@@ -115,6 +117,17 @@ static bool has_factors(const writer *f, const node *n) {
   return is_open(f, n) && (is_product(n) || is_quotient(n) || is(n, "neg") || is(n, "reciprocal"));
 }
 
+// A named constant such as "1/ln 10" may have a number above the line and its name below.
+static void put_constant(writer *f, product *p, const char *name, int power) {
+  char *end;
+  const long number = strtol(name, &end, 10);
+  const bool is_fraction = end > name && *end == '/';
+  if (is_fraction) *(power > 0 ? &p->above : &p->below) *= (double)number;
+  const term base = tgi_write_name(tgi_say_label(f->words, is_fraction ? end + 1 : name));
+  put_factor(f, p,
+             (factor){base, is_fraction ? -power : power, base.binds == BINDS_FUNCTION ? STANDS_LAST : STANDS_FIRST});
+}
+
 // Multiplies p by n to the given power, 1 or -1.
 static void gather(writer *f, product *p, const node *n, int power) {
   n = essence(f, n);
@@ -124,30 +137,32 @@ static void gather(writer *f, product *p, const node *n, int power) {
     if (is(n, "neg")) p->above = -p->above;
     gather(f, p, n->in[0], is(n, "reciprocal") ? -power : power);
     if (n->input_count == 2) gather(f, p, n->in[1], is_quotient(n) ? -power : power);
+  } else if (is(n, "log") && is_number(f, n) && number_in(n->in[0]) > 1) {
+    put_constant(f, p, tgi_say(f->words, "ln %s", tgi_say_number(f->words, number_in(n->in[0]))), power);
   } else if (is_number(f, n)) {
     *(power > 0 ? &p->above : &p->below) *= number_in(n);
-  } else if (constant && strncmp(constant, "1/", 2) == 0) {
-    put_factor(f, p, (factor){tgi_write_name(tgi_say_label(f->words, constant + 2)), -power, true});
+  } else if (constant) {
+    put_constant(f, p, constant, power);
   } else {
-    put_factor(f, p, (factor){write_node(f, n), power, constant != NULL});
+    put_factor(f, p, (factor){write_node(f, n), power, STANDS_IN_ORDER});
   }
 }
 
-// One side of the fraction. A number in front and a named constant behind need no `*`: "2 x ln 10".
+// One side of the fraction. A number in front and a logarithm behind need no `*`: "2 x ln 10".
 static term write_side(words *w, const product *p, double number, int side) {
   term line = write_number(w, number);
   bool only_number = true;
-  for (int constants = 0; constants < 2; constants++) {
+  for (unsigned stands = STANDS_FIRST; stands < STANDINGS; stands++) {
     for (const factor *each = p->factors; each < p->factors + p->count; each++) {
       const int power = each->power * side;
-      if (power <= 0 || each->is_constant != constants) continue;
+      if (power <= 0 || each->stands != stands) continue;
       const term next =
           power == 1 ? each->base : tgi_write_operation(w, "pow", (term[]){each->base, write_number(w, power)}, 2);
       if (only_number && number == 1) {
         line = next;
       } else {
         const char *text = tgi_enclose(w, next, BINDS_FUNCTION);
-        const bool side_by_side = (only_number || constants) && !strchr("0123456789", *text);
+        const bool side_by_side = (only_number || stands == STANDS_LAST) && !strchr("0123456789", *text);
         line = (term){tgi_say(w, "%s%s%s", tgi_enclose(w, line, BINDS_PRODUCT), side_by_side ? " " : " * ", text),
                       BINDS_PRODUCT};
       }
@@ -198,6 +213,12 @@ static term write_operation(writer *f, const node *n) {
                             : tgi_write_call(f->words, name, operands, count);
 }
 
+// The gradient of cumsum is a cumsum too, but with options that its name does not show.
+static bool speaks_for_itself(const writer *f, const node *n) {
+  if (n->op->elementwise || is(n, "matmul") || is(n, "permute")) return true;
+  return !n->op->internal && !is(n, "raw_gradient") && n->op != f->differentiated;
+}
+
 static term write_node(writer *f, const node *n) {
   n = essence(f, n);
   if (n == f->adjoint) return (term){f->adjoint_name, BINDS_ATOM};
@@ -205,9 +226,9 @@ static term write_node(writer *f, const node *n) {
   if (is_number(f, n)) return write_number(f->words, number_in(n));
   if (n->index < f->first_new && n != f->opened)
     return tgi_write_name(f->vocabulary->name_of(f->vocabulary->context, n));
-  if (n->op && !f->gave_up && !is(n, "raw_gradient")) return write_operation(f, n);
+  if (n->op && !f->gave_up && speaks_for_itself(f, n)) return write_operation(f, n);
   const char *constant = tgi_label_of(f->words->tape, n);
-  if (!constant) f->gave_up = true;  // the rule computed it from raw data
+  if (!constant) f->gave_up = true;  // or else the rule computed it from raw data
   return tgi_write_name(constant ? tgi_say_label(f->words, constant) : "?");
 }
 
@@ -243,6 +264,7 @@ const char *tgi_gradient_formula(const vocabulary *v, const node *y, int input, 
   tg_tape *tape = v->words->tape;
   writer f = start(v);
   f.adjoint_name = adjoint_name;
+  f.differentiated = y->op;
   f.adjoint = y->op->recorded ? node_of(tape, tg_full(tape, y->dtype, *y->shape, 1)) : NULL;
   const tg_tensor passed = f.adjoint ? y->op->recorded(tape, y, input, handle_of(tape, f.adjoint)) : TG_NONE;
   const node *result = is_none(passed) ? NULL : node_of(tape, passed);

@@ -37,7 +37,7 @@ const char *tgi_enclose(words *w, term x, binding least) {
 }
 
 term tgi_write_name(const char *name) {
-  const bool is_logarithm = strncmp(name, "ln ", 3) == 0 && !name[3 + strspn(name + 3, "0123456789")];
+  const bool is_logarithm = strncmp(name, "ln ", 3) == 0 && !name[3 + strspn(name + 3, "0123456789.")];
   if (is_logarithm) return (term){name, BINDS_FUNCTION};
   binding binds = BINDS_ATOM;
   int depth = 0;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/sweep.h"
 #include "engine/variable.h"
 #include "engine/walk.h"
 #include "grad/explain_outline.h"
@@ -203,6 +204,7 @@ static void leave_fold(narrator *r) {
 }
 
 static void narrate(narrator *r, const node *y) {
+  const route to_every_variable = {.first = 1, .last = y->index};
   r->adjoints = tgi_pool_take_zeroed(r->tape, (int64_t)y->index + 1, sizeof(void *));
   r->fold_counts = tgi_pool_take_zeroed(r->tape, r->story->edge_count, sizeof(int64_t));
   if (r->adjoints) r->adjoints[y->index] = new_ones(r->tape, y);
@@ -211,7 +213,7 @@ static void narrate(narrator *r, const node *y) {
     const int shown = r->outline.places[index].entry;
     const void *grad = failed(r->tape) ? NULL : r->adjoints[index];
     if (grad && shown >= 0) r->story->entries[shown].adjoint = say_gradient(r, n, grad);
-    if (grad && n->op) step(r, n, grad);
+    if (grad && tgi_leads_on(&to_every_variable, n)) step(r, n, grad);
     if (index == r->outline.first_folded && !failed(r->tape)) leave_fold(r);
     tgi_pool_give(r->tape, r->adjoints[index]);
   }
@@ -225,7 +227,7 @@ bool tgi_tell_story(tg_tape *tape, const node *y, story *s) {
   if (tgi_outline(s, y, &r.outline)) {
     const char *name = s->entries[s->entry_count - 1].name;
     s->seed_note = tgi_say(r.words,
-                           !y->needs_grad  ? "%s depends on no variable by a gradient, so there is nothing to sweep"
+                           !y->needs_grad  ? "no gradient reaches a variable from %s, so there is nothing to sweep"
                            : y->numel == 1 ? "dv is the derivative of %s with respect to v"
                                            : "dv is the derivative of sum(%s) with respect to v",
                            name);

@@ -33,7 +33,8 @@ function adjointLines(entry, incoming, arrived, seeded) {
       const i = first + slot, earlier = first && !slot;
       const share = earlier ? `${briefly(totalAfter(contribution))} so far` : briefly(contribution.share ?? "folded shares");
       const style = i >= arrived ? "share waiting" : i === arrived - 1 ? "share newest" : "share";
-      lines.push({text: `${slot ? "+" : " "} ${i < arrived ? share : "?"}`, style});
+      const text = `${slot ? "+" : " "} ${i < arrived ? share : "?"}`;
+      lines.push({text: text.replace(/^. -/, "- "), style});
     });
   }
   const complete = seeded && arrived === incoming.length;
@@ -46,6 +47,7 @@ function adjointLines(entry, incoming, arrived, seeded) {
 function valueLines(entry) {
   const lines = (text, style) => wrap(text).map((line) => ({text: line, style}));
   if (entry.kind === "fold") return [...lines(entry.name, "title"), {text: entry.formula, style: "value"}];
+  if (!entry.formula && entry.name.length + entry.value.length < 20) return lines(`${entry.name} = ${entry.value}`, "title");
   const title = entry.formula ? `${entry.name} = ${entry.formula}` : entry.name;
   return [...lines(title, "title"), ...lines(`= ${entry.value}`, "value")];
 }

@@ -1,7 +1,7 @@
 // Turns the story into steps, lists them beside the graph, and moves between them.
 "use strict";
 
-const SMALLEST_SCALE = 0.8, LARGEST_SCALE = 1.6;
+const SMALLEST_SCALE = 0.7, LARGEST_SCALE = 1.6;
 
 const byId = (id) => document.getElementById(id);
 const story = JSON.parse(byId("story").textContent);
@@ -18,6 +18,7 @@ function forwardRow(entry) {
 
 function forwardSteps() {
   const inputs = entries.filter((entry) => !entry.formula).map(forwardRow);
+  if (!inputs.length) inputs.push({text: "only plain numbers", numbers: ""});
   const steps = [{section: "Inputs", recorded: 0, rows: inputs, equation: "The inputs", remark: "Each operation will run at once, and be written on the tape."}];
   entries.forEach((entry, index) => {
     const remark = index + 1 < entries.length ? "The value is computed, and the operation goes on the tape."
