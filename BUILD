@@ -9,3 +9,12 @@ cc_library(
         "//train",
     ],
 )
+
+filegroup(
+    name = "docs",
+    srcs = glob([
+        "*.md",
+        "docs/*.md",
+    ]),
+    visibility = ["//tests:__subpackages__"],
+)

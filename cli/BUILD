@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//tools:rules.bzl", "COPTS")
+load("//tools:rules.bzl", "COPTS", "tg_program")
 
 READER = [
     "expression.c",
@@ -23,4 +23,14 @@ cc_library(
     linkstatic = True,
     visibility = ["//tests:__subpackages__"],
     deps = ["//:tapegrad"],
+)
+
+tg_program(
+    name = "tapegrad",
+    srcs = glob(
+        ["*.c"],
+        exclude = READER,
+    ) + ["commands.h"],
+    visibility = ["//visibility:public"],
+    deps = [":expression"],
 )

@@ -85,6 +85,21 @@ static bool suggest_split(reader *r, token name) {
   return r->failed;
 }
 
+// Lists the functions, or the given names, that are the fewest slips away. False if none is near.
+static bool find_nearest(const reader *r, token name, bool of_functions, char *list, size_t room) {
+  const int count = of_functions ? r->functions.count : r->given ? r->given->count : 0;
+  const int most_slips = name.length < 3 ? 0 : name.length < 5 ? 1 : 2;
+  size_t used = 0;
+  for (int slips = 1; slips <= most_slips && !used; slips++) {
+    for (int i = 0; i < count && used < room; i++) {
+      const char *known = of_functions ? r->functions.at[i].name : r->given->at[i].name;
+      if (typing_distance(name, known) == slips)
+        used += (size_t)snprintf(list + used, room - used, "%s%s", used ? " or " : "", known);
+    }
+  }
+  return used > 0;
+}
+
 tg_tensor complain_of_name(reader *r, token name) {
   const token after = token_after(name);
   if (*after.start == '.' && after.kind == TOKEN_UNKNOWN) {
@@ -92,14 +107,8 @@ tg_tensor complain_of_name(reader *r, token name) {
   }
   if (suggest_split(r, name)) return TG_NONE;
   const bool is_call = is_symbol(after, "(");
-  const char *nearest = NULL;
-  int fewest = name.length < 3 ? 1 : name.length < 5 ? 2 : 3;
-  for (int i = 0; i < (is_call ? r->functions.count : r->given ? r->given->count : 0); i++) {
-    const char *known = is_call ? r->functions.at[i].name : r->given->at[i].name;
-    const int distance = typing_distance(name, known);
-    if (distance < fewest) nearest = known, fewest = distance;
-  }
-  if (nearest) {
+  char nearest[128];
+  if (find_nearest(r, name, is_call, nearest, sizeof nearest)) {
     return complain(r, name, "unknown %s \"%.*s\"; did you mean %s?", is_call ? "function" : "name", QUOTED(name),
                     nearest);
   }
