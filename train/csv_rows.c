@@ -71,6 +71,9 @@ bool tgi_read_csv_text(csv_table *table) {
     return tgi_refuse_file(&table->in, "it is UTF-16 or binary; save it as CSV in UTF-8");
   }
   while (starts_with(text, "\uFEFF")) text += strlen("\uFEFF");
+  if (starts_with(text, "sep=") && strcspn(text, "\r\n") == 5 && !table->options.skip_lines) {
+    table->options.skip_lines = 1;  // a note for Excel, which names the delimiter
+  }
   for (int i = 0; i < table->options.skip_lines && *text; i++) text += line_length(text);
   table->length -= (size_t)(text - table->text);
   table->text = text;

@@ -52,8 +52,8 @@ static const char *remedy_for(const csv_table *table, int row, int column, const
   const cell_kind kind = tgi_cell_kind(cell);
   if (table->end == 1 && strpbrk(cell, " :;\t|")) return "if it is several cells, set the option delimiter";
   if (table->columns[column].is_text) return "leave this column of text out, or read it with tg_read_csv_classes";
-  if (row == 0 && !table->header && !table->options.header) return "if this row is the header, set the option header";
   if (kind == MISSING_CELL) return "fill in the value or remove the row";
+  if (row == 0 && !table->header && !table->options.header) return "if this row is the header, set the option header";
   return kind == WORD_CELL ? "correct it or remove the row" : "save it as a plain number, with no unit or symbol";
 }
 

@@ -67,6 +67,7 @@ Test(csv, reads_every_form_of_a_table_without_one) {
   }
   EXPECT_VALUES(READ("1,5;2,5"), 1.5, 2.5);
   EXPECT_VALUES(READ("0,1,2\n3,4,5"), 0, 1, 2, 3, 4, 5);
+  EXPECT_VALUES(READ("sep=,\nx\n1\n"), 1);
   EXPECT_SHAPE(READ("7"), TG_DIMS(1, 1));
   EXPECT_VALUES(READ("My numbers\nx\n1\n2\n"), 1, 2);
 }
