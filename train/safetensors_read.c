@@ -1,10 +1,10 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "engine/shape.h"
 #include "tapegrad/files.h"
+#include "train/json.h"
 #include "train/safetensors.h"
 
 // Bytes [begin, end) of the data that follows the header.
@@ -114,17 +114,6 @@ static bool take_metadata(safetensors_reader *file) {
       SHOWN(version));
 }
 
-static json_t *parse_json(const reader *in, const char *text, size_t length) {
-  json_error_t error;
-  errno = 0;
-  json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
-  if (header) return header;
-  // When malloc fails, Jansson gives no message or a misleading one.
-  if (errno == ENOMEM || !*error.text) tgi_fail(in->tape, TG_ERROR_MEMORY, "out of memory for a safetensors header");
-  tgi_refuse_file(in, "its header is not valid JSON: %s", SHOWN(error.text));
-  return NULL;
-}
-
 static json_t *read_header(reader *in) {
   struct {
     uint64_t length;
@@ -146,7 +135,7 @@ static json_t *read_header(reader *in) {
   }
   char *text = tgi_allocate(in->tape, start.length);
   json_t *header = NULL;
-  if (text && tgi_read_exactly(in, text, start.length, "the header")) header = parse_json(in, text, start.length);
+  if (text && tgi_read_exactly(in, text, start.length, "the header")) header = tgi_parse_json(in, text, start.length);
   tgi_release(in->tape, text, start.length);
   return header;
 }

@@ -47,6 +47,8 @@ Test(safetensors, refuses_what_the_format_forbids) {
   EXPECT_REFUSED("{'a':7}", "", "valid dtype, shape");
   EXPECT_REFUSED("{'__metadata__':{'n':1}}", "", "map of strings");
   EXPECT_REFUSED("{'a'", "", "not valid JSON");
+  EXPECT_REFUSED("{},{}", "", "not valid JSON");
+  EXPECT_REFUSED("{}]", "", "not valid JSON");
   EXPECT_REFUSED("[]", "", "not a safetensors file");
   EXPECT_ERROR(tg_load(t, scratch_file("a", BYTES("PK\3\4\0\0\0\0\0\0")), STRICT), TG_ERROR_FILE, "torch.save");
   EXPECT_ERROR(tg_load(t, scratch_file("a", BYTES("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF{}")), STRICT), TG_ERROR_FILE,
