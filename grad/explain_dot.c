@@ -33,7 +33,8 @@ static void write_node(const story *s, int index, FILE *out) {
   write_escaped(e->name, out);
   if (e->formula) write_equation(e->value ? " =" : ":", " ", e->formula, out);
   if (e->value) write_equation(e->formula ? "\n" : " ", "= ", e->value, out);
-  if (e->kind == ENTRY_FOLD && s->fold_note) write_equation("\n", "", s->fold_note, out);
+  const char *note = e->kind == ENTRY_FOLD ? s->fold_note : e->note;
+  if (note) write_equation("\n", "", note, out);
   if (e->adjoint) {
     fputs("<br/><font color=\"" ADJOINT_COLOUR "\">", out);
     write_equation(e->adjoint_name, " = ", e->adjoint, out);

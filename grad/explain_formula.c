@@ -131,7 +131,7 @@ static void put_constant(writer *f, product *p, const char *name, int power) {
 // Multiplies p by n to the given power, 1 or -1.
 static void gather(writer *f, product *p, const node *n, int power) {
   n = essence(f, n);
-  if (!may_visit(f)) return;
+  if (!may_visit(f) || (is_open(f, n) && is(n, "pow") && equals(f, n->in[1], 0))) return;
   const char *constant = n->index >= f->first_new && !n->op ? tgi_label_of(f->words->tape, n) : NULL;
   if (has_factors(f, n)) {
     if (is(n, "neg")) p->above = -p->above;
@@ -172,7 +172,7 @@ static term write_side(words *w, const product *p, double number, int side) {
   return line;
 }
 
-static bool is_small_whole(double value) { return value == floor(value) && value <= 16; }
+static bool is_small_whole(double value) { return value == floor(value) && value >= 1 && value <= 16; }
 
 static term write_product(writer *f, const node *n) {
   product p = {.above = 1, .below = 1};
@@ -240,6 +240,20 @@ const char *tgi_value_formula(const vocabulary *v, const node *y) {
   const term formula = f.opened ? write_node(&f, y) : write_operation(&f, y);
   tgi_truncate(v->words->tape, f.first_new);
   return formula.text;
+}
+
+const char *tgi_value_note(words *w, const node *y) {
+  if (!is(y, "chain") && !is(y, "chain_div")) return NULL;
+  const uint32_t mark = w->tape->count;
+  const tg_tensor a = input_of(w->tape, y, 0), b = input_of(w->tape, y, 1);
+  const node *plain = node_of(w->tape, is_product(y) ? tg_mul(a, b) : tg_div(a, b));
+  bool settled = false;
+  for (int64_t i = 0; plain && i < y->numel; i++) {
+    settled |= isnan(tgi_read(plain->data, plain->dtype, i)) && tgi_read(y->data, y->dtype, i) == 0;
+  }
+  tgi_truncate(w->tape, mark);
+  return settled ? "zero rule: this is a step of an earlier sweep, so it gives 0 where plain arithmetic gives nan"
+                 : NULL;
 }
 
 const node *tgi_record_slope(tg_tape *tape, const node *y, int input) {

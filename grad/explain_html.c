@@ -33,6 +33,7 @@ static void write_entry(const entry *e, FILE *out) {
   write_field("value", e->value, out);
   write_field("adjointName", e->adjoint_name, out);
   write_field("adjoint", e->adjoint, out);
+  write_field("note", e->note, out);
   fputc('}', out);
 }
 

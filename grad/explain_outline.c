@@ -84,13 +84,20 @@ static int choose_nodes(outline *o, const node *y, uint32_t operations, int *cho
   return edges + *chosen;
 }
 
-// Labels may repeat, as in a loop: the second "h" becomes "h#2".
-static const char *distinct_name(story *s, const char *name) {
+static bool is_same_number(const node *a, const node *b) {
+  const bool both_constant = a && kind_of(a) == ENTRY_CONSTANT && kind_of(b) == ENTRY_CONSTANT;
+  return both_constant && a->numel == 1 && b->numel == 1 &&
+         tgi_read(a->data, a->dtype, 0) == tgi_read(b->data, b->dtype, 0);
+}
+
+// Labels may repeat, as in a loop: the second "h" becomes "h#2". A named number such as "1/ln 10" needs no count.
+static const char *distinct_name(story *s, const node *n, const char *name) {
   const size_t length = strlen(name);
   int uses = 1;
   for (int i = 0; i < s->entry_count; i++) {
     const char *other = s->entries[i].name;
-    uses += strncmp(other, name, length) == 0 && (!other[length] || other[length] == '#');
+    uses += !is_same_number(s->entries[i].node, n) && strncmp(other, name, length) == 0 &&
+            (!other[length] || other[length] == '#');
   }
   return uses == 1 ? name : tgi_say(&s->words, "%s#%d", name, uses);
 }
@@ -102,10 +109,11 @@ static int add_edge(story *s, int from, int to) {
 
 static void add_entry(outline *o, const node *n) {
   story *s = o->story;
-  entry made = {kind_of(n), n, distinct_name(s, name_of(o, n))};
+  entry made = {kind_of(n), n, distinct_name(s, n, name_of(o, n))};
   made.adjoint_name = tgi_adjoint_name(&s->words, made.name);
   made.formula = n->op ? tgi_value_formula(&o->vocabulary, n) : NULL;
   made.value = tgi_say_tensor(&s->words, n->data, n->dtype, n->shape);
+  made.note = tgi_value_note(&s->words, n);
   o->places[n->index].first_edge = s->edge_count;
   for (int i = 0; i < n->input_count; i++) {
     const int from = o->places[n->in[i]->index].entry;

@@ -13,6 +13,7 @@ typedef struct {
   const char *formula;              // of an operation: "log10(x)"
   const char *value;                // null for the fold
   const char *adjoint;              // null if no gradient reaches it
+  const char *note;                 // or null
 } entry;
 
 // An operation's use of an input, and what goes back along it. Its ends are indices of entries.

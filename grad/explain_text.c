@@ -20,6 +20,7 @@ static void write_entry(const entry *e, FILE *out) {
   } else {
     fprintf(out, "  %s = %s%s\n", e->name, e->value, e->kind == ENTRY_CONSTANT ? "  (constant)" : "");
   }
+  write_note(e->note, out);
 }
 
 static void write_contribution(const contribution *c, FILE *out) {

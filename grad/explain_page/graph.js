@@ -1,7 +1,11 @@
 // Draws the story's graph, and shows it as it stands after some number of contributions.
 "use strict";
 
-const LINE = 19, PADDING = 9, RULE_GAP = 7, LONGEST_LINE = 30, MOST_SHARES = 4;
+const LINE = 19,
+  PADDING = 9,
+  RULE_GAP = 7,
+  LONGEST_LINE = 30,
+  MOST_SHARES = 4;
 
 function svgElement(parent, tag, attributes = {}) {
   const element = document.createElementNS(parent.namespaceURI, tag);
@@ -30,8 +34,11 @@ function adjointLines(entry, incoming, arrived, seeded) {
   if (incoming.length > 1) {
     const first = incoming.length > MOST_SHARES ? Math.max(0, arrived - MOST_SHARES) : 0;
     incoming.slice(first, first + MOST_SHARES).forEach((contribution, slot) => {
-      const i = first + slot, earlier = first && !slot;
-      const share = earlier ? `${briefly(totalAfter(contribution))} so far` : briefly(contribution.share ?? "folded shares");
+      const i = first + slot,
+        earlier = first && !slot;
+      const share = earlier
+        ? `${briefly(totalAfter(contribution))} so far`
+        : briefly(contribution.share ?? "folded shares");
       const style = i >= arrived ? "share waiting" : i === arrived - 1 ? "share newest" : "share";
       const text = `${slot ? "+" : " "} ${i < arrived ? share : "?"}`;
       lines.push({text: text.replace(/^. -/, "- "), style});
@@ -47,7 +54,8 @@ function adjointLines(entry, incoming, arrived, seeded) {
 function valueLines(entry) {
   const lines = (text, style) => wrap(text).map((line) => ({text: line, style}));
   if (entry.kind === "fold") return [...lines(entry.name, "title"), {text: entry.formula, style: "value"}];
-  if (!entry.formula && entry.name.length + entry.value.length < 20) return lines(`${entry.name} = ${entry.value}`, "title");
+  if (!entry.formula && entry.name.length + entry.value.length < 20)
+    return lines(`${entry.name} = ${entry.value}`, "title");
   const title = entry.formula ? `${entry.name} = ${entry.formula}` : entry.name;
   return [...lines(title, "title"), ...lines(`= ${entry.value}`, "value")];
 }
@@ -62,10 +70,18 @@ function textMeasurer(svg) {
 function planBox(story, entry, index, widthOf) {
   const incoming = story.contributions.filter((each) => story.edges[each.edge].from === index);
   const fixed = valueLines(entry);
-  const states = entry.adjoint ? Array.from({length: incoming.length + 1}, (_, n) => adjointLines(entry, incoming, n, true)) : [];
+  const states = entry.adjoint
+    ? Array.from({length: incoming.length + 1}, (_, n) => adjointLines(entry, incoming, n, true))
+    : [];
   const widest = [...fixed, ...states.flat()].reduce((most, line) => Math.max(most, widthOf(line.text)), 40);
   const adjointHeight = states.reduce((most, lines) => Math.max(most, lines.length * LINE + RULE_GAP), 0);
-  return {entry, incoming, fixed, width: widest + 2 * PADDING + 2, height: fixed.length * LINE + adjointHeight + PADDING + 3};
+  return {
+    entry,
+    incoming,
+    fixed,
+    width: widest + 2 * PADDING + 2,
+    height: fixed.length * LINE + adjointHeight + PADDING + 3,
+  };
 }
 
 function drawLines(parent, lines, top) {
@@ -75,7 +91,10 @@ function drawLines(parent, lines, top) {
 }
 
 function drawBox(svg, box) {
-  box.element = svgElement(svg, "g", {class: `box ${box.entry.kind}`, transform: `translate(${box.x - box.width / 2},${box.y})`});
+  box.element = svgElement(svg, "g", {
+    class: `box ${box.entry.kind}`,
+    transform: `translate(${box.x - box.width / 2},${box.y})`,
+  });
   svgElement(box.element, "rect", {width: box.width, height: box.height, rx: 7});
   drawLines(box.element, box.fixed, 1);
   const rule = box.fixed.length * LINE + RULE_GAP + 2;
@@ -129,7 +148,8 @@ class Graph {
 
   showSlope(contribution) {
     this.slope.replaceChildren();
-    const text = `× ${contribution?.slope}`, width = this.widthOf(text) + 14;
+    const text = `× ${contribution?.slope}`,
+      width = this.widthOf(text) + 14;
     if (!contribution?.slope || text.length > LONGEST_LINE || width > this.layout.width) return;
     const {x, y} = this.layout.paths[contribution.edge].label;
     const centre = Math.min(Math.max(x, width / 2), this.layout.width - width / 2);

@@ -2,7 +2,11 @@
 // it never runs through a box.
 "use strict";
 
-const ROW_GAP = 46, BOX_GAP = 22, LANE_GAP = 10, MARGIN = 18, PASSES = 12;
+const ROW_GAP = 46,
+  BOX_GAP = 22,
+  LANE_GAP = 10,
+  MARGIN = 18,
+  PASSES = 12;
 
 const average = (numbers) => numbers.reduce((sum, x) => sum + x, 0) / numbers.length;
 
@@ -14,7 +18,9 @@ function assignRows(boxes, edges) {
   }
   const deepest = Math.max(...depths);
   const rows = Array.from({length: deepest + 1}, () => []);
-  boxes.forEach((box, i) => rows[deepest - depths[i]].push(Object.assign(box, {row: deepest - depths[i], above: [], below: []})));
+  boxes.forEach((box, i) =>
+    rows[deepest - depths[i]].push(Object.assign(box, {row: deepest - depths[i], above: [], below: []})),
+  );
   return rows;
 }
 
@@ -70,13 +76,19 @@ function pack(row, wish) {
   const runs = [];
   let offset = 0;
   row.forEach((cell, i) => {
-    const before = row[i - 1], weight = cell.width ? 1 : 3;
+    const before = row[i - 1],
+      weight = cell.width ? 1 : 3;
     if (before) offset += (before.width + cell.width) / 2 + (before.width || cell.width ? BOX_GAP : LANE_GAP);
     cell.offset = offset;
     let run = {cells: [cell], weight, shift: wish(cell) - offset};
     while (runs.length && runs.at(-1).shift > run.shift) {
-      const left = runs.pop(), both = left.weight + run.weight;
-      run = {cells: [...left.cells, ...run.cells], weight: both, shift: (left.shift * left.weight + run.shift * run.weight) / both};
+      const left = runs.pop(),
+        both = left.weight + run.weight;
+      run = {
+        cells: [...left.cells, ...run.cells],
+        weight: both,
+        shift: (left.shift * left.weight + run.shift * run.weight) / both,
+      };
     }
     runs.push(run);
   });
@@ -90,7 +102,8 @@ function placeCells(rows) {
       pack(row, (cell) => average([cell, ...cell.above, ...cell.below].map((other) => other.x)));
     }
   }
-  const cells = rows.flat(), left = cells.reduce((least, cell) => Math.min(least, cell.x - cell.width / 2), Infinity);
+  const cells = rows.flat(),
+    left = cells.reduce((least, cell) => Math.min(least, cell.x - cell.width / 2), Infinity);
   let top = MARGIN;
   for (const row of rows) {
     const bottom = top + Math.max(...row.map((cell) => cell.height));
@@ -114,10 +127,21 @@ function layOut(boxes, edges) {
   const routes = edges.map((edge) => thread(rows, boxes[edge.from], boxes[edge.to]));
   const size = placeCells(untangle(rows));
   const paths = routes.map((route) => {
-    const from = route[0], to = route.at(-1);
+    const from = route[0],
+      to = route.at(-1);
     const xs = route.map((cell) => cell.x);
-    xs[0] = portOf(from, route, routes.filter((other) => other[0] === from), (other) => other[1]);
-    xs[xs.length - 1] = portOf(to, route, routes.filter((other) => other.at(-1) === to), (other) => other.at(-2));
+    xs[0] = portOf(
+      from,
+      route,
+      routes.filter((other) => other[0] === from),
+      (other) => other[1],
+    );
+    xs[xs.length - 1] = portOf(
+      to,
+      route,
+      routes.filter((other) => other.at(-1) === to),
+      (other) => other.at(-2),
+    );
     let path = `M${xs[0]},${from.bottom}`;
     for (let i = 1; i < route.length; i++) {
       const middle = route[i].top - ROW_GAP / 2;

@@ -2,7 +2,8 @@
 const faults = [];
 const bounds = (element) => element.getBoundingClientRect();
 const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-const inside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+const inside = (a, b) =>
+  a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 function inspect(withEdges) {
@@ -19,10 +20,13 @@ function inspect(withEdges) {
   });
 
   for (const path of withEdges ? all(".edge path") : []) {
-    const toScreen = path.getScreenCTM(), length = path.getTotalLength();
+    const toScreen = path.getScreenCTM(),
+      length = path.getTotalLength();
     for (let along = 5; along < length - 5; along += Math.max(8, length / 100)) {
       const {x, y} = path.getPointAtLength(along).matrixTransform(toScreen);
-      const hit = shapes.find(({group, area}) => group.id !== "slope" && meet({left: x, right: x, top: y, bottom: y}, area));
+      const hit = shapes.find(
+        ({group, area}) => group.id !== "slope" && meet({left: x, right: x, top: y, bottom: y}, area),
+      );
       if (hit) faults.push(`an edge runs through ${hit.group.textContent}`);
     }
   }
@@ -31,7 +35,10 @@ function inspect(withEdges) {
     if (element.scrollWidth > element.clientWidth) faults.push(`${element.id || element.tagName} is too wide`);
   }
   if (document.documentElement.scrollHeight > innerHeight) faults.push("the page is too tall");
-  for (const [lit, pane] of [[".box.active rect", "#canvas"], [".row.active", "#tape"]]) {
+  for (const [lit, pane] of [
+    [".box.active rect", "#canvas"],
+    [".row.active", "#tape"],
+  ]) {
     const element = all(lit).at(-1);
     if (element && !inside(bounds(element), bounds(all(pane)[0]))) faults.push(`${lit} is out of view`);
   }

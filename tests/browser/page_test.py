@@ -133,6 +133,11 @@ class Page(unittest.TestCase):
                 self.press("f")
                 self.browser.save_screenshot(str(self.pictures / f"{name}-whole.png"))
 
+    def test_an_overlap_would_be_seen(self):
+        self.open("five")
+        self.browser.execute_script("document.querySelectorAll('.box').forEach((b) => b.removeAttribute('transform'))")
+        self.assertIn("overlaps", " ".join(self.browser.execute_script(FAULTS)))
+
     def test_graphviz_draws_the_dot_form(self):
         for name in [*EXPRESSIONS, *MODELS]:
             with self.subTest(name):

@@ -47,6 +47,7 @@ Test(explain, slopes_have_textbook_formulas) {
   cr_expect_str_eq(slope_text(tg_relu(x), 0), "0 if x <= 0 else 1");
   cr_expect_str_eq(slope_text(tg_pow_scalar(x, 3), 0), "3 x^2");
   cr_expect_str_eq(slope_text(tg_pow_scalar(x, 2), 0), "2 x");
+  cr_expect_str_eq(slope_text(tg_pow_scalar(x, 1), 0), "1");
   cr_expect_str_eq(slope_text(tg_scalar_pow(2, x), 1), "2^x ln 2");
   cr_expect_str_eq(slope_text(tg_asin(x), 0), "1/sqrt(1 - x^2)");
   cr_expect_str_eq(slope_text(tg_erf(x), 0), "2 exp(-x^2)/sqrt(pi)");
@@ -110,6 +111,9 @@ Test(explain, points_out_the_zero_rule) {
   EXPECT_HAS(text_of(tg_where(tg_gt_scalar(v, 0), tg_sqrt(v), v)), "0 * nan is taken as 0 in 2 of 3 elements");
   EXPECT_LACKS(text_of(tg_sqrt(tg_relu(tg_add_scalar(x, 1)))), "zero rule");
   EXPECT_LACKS(text_of(tg_exp(tg_relu(x))), "zero rule");
+  const tg_tensor slope = tg_derivative(y, x);
+  FOR_EACH_FORMAT(format) EXPECT_HAS(explained(slope, format), "zero rule: this is a step of an earlier sweep");
+  EXPECT_LACKS(text_of(tg_derivative(tg_square(x), x)), "zero rule");
 }
 
 static tg_tensor add_repeatedly(tg_tensor y, tg_tensor x, int times) {
@@ -146,6 +150,8 @@ Test(explain, labels_stay_text) {
   EXPECT_HAS(explained(y, TG_EXPLAIN_DOT), "label=<&#60;/script&#62;&#60;b&#62;&#34;&#38;\\\\N\\\\x0a = 1<");
   EXPECT_HAS(text_of(tg_exp(named_scalar("aααααααααααααααααααααααααααααααααα", 1))), "αα... = 1\n");
   EXPECT_HAS(text_of(tg_label(tg_exp(named_scalar("h", 0)), "h")), "  h#2 = exp(h) = 1\n");
+  const tg_tensor x = named_scalar("x", 2);
+  EXPECT_LACKS(text_of(tg_derivative(tg_log10(tg_log10(x)), x)), "#");
 }
 
 Test(explain, the_page_needs_no_other_file) {
