@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { SURVEY_WORK = 1 << 23, FEWEST_SURVEYED = 16, MOST_SURVEYED = 4096 };
+enum { SURVEY_WORK = 1 << 21, FEWEST_SURVEYED = 16, MOST_SURVEYED = 4096 };
 
 // What the examined elements have in common.
 typedef struct {

@@ -39,14 +39,15 @@ static projection project(const trial *t, const double *claim) {
 // Inf or NaN is the right answer where the gradient overflows its type, and no wrong one beside undefined results.
 static bool may_be_non_finite(const trial *t, const measurement *m, const projection *p, claim_way how) {
   const double steepest = fmax(m->steepest, m->size) / p->span;
-  return t->undefined || (t->has_infinity && !m->moved) || steepest > tgi_limits_of(type_of_way(t, how)).most / 256;
+  return t->undefined || t->has_undefined_input || (t->has_mask && !m->moved) ||
+         steepest > tgi_limits_of(type_of_way(t, how)).most / 256;
 }
 
 // What rounding can do to a claim beyond its last digits. A formula such as 1 - y^2 or p - 1 is only good to a few
 // roundings of 1, however small the gradient. Cancellation and poor conditioning are measured, if they must be.
 static bool is_within_rounding(trial *t, const measurement *m, claim_way how, double excess) {
   const double spread = sqrt(fmax(1, (double)t->outputs / (double)t->size));
-  excess -= rounding_of(t, how) / 4 * t->usual_weight * m->length * spread;
+  excess -= rounding_of(t, how) / 4 * t->usual_weight * m->length * spread * t->gain;
   if (excess <= 0) return true;
   tgi_measure_unrest(t, how);
   return excess <= 2 * SAFETY * project(t, t->unrest).size;
@@ -58,9 +59,11 @@ comparison tgi_compare(trial *t, const measurement *m, claim_way how) {
   comparison c = {m->rough ? AT_KINK : UNCLEAR, how, p.sum, m->slope, m->error};
   if (p.span == 0 || !isfinite(m->error) || !isfinite(m->slope)) return c;
   // A gradient of zero is resolved once the error is small beside any ordinary slope.
-  const double ordinary = (t->of->base_type == TG_F64 ? 1e-4 : 1e-2) * m->length;
+  double ordinary = (t->of->base_type == TG_F64 ? 1e-4 : 1e-2) * m->length;
+  if (t->usual_slope > 0) ordinary = 10 * t->usual_slope * p.span;
   const double size = fmax(m->size, fabs(m->slope));
-  const bool is_resolved = m->error <= ROUGHEST * fmax(size, ordinary) || (!m->moved && p.size == 0);
+  const bool is_resolved =
+      m->error <= ROUGHEST * fmax(size, ordinary) || (!m->moved && p.size == 0 && t->usual_slope == 0);
   if (m->rough && !is_resolved) return c;
   if (!isfinite(p.sum)) {
     if (may_be_non_finite(t, m, &p, how))
@@ -75,10 +78,12 @@ comparison tgi_compare(trial *t, const measurement *m, claim_way how) {
   const double allowed =
       is_chosen ? options->relative_tolerance * size + options->absolute_tolerance * p.span
                 : rounding_of(t, how) * (size + p.size) + tgi_limits_of(type_of_way(t, how)).least * p.span;
+  const bool may_be_missing =
+      t->usual_slope > 0 && m->moved && p.size == 0 && m->error > ROUGHEST * t->usual_slope * p.span;
   const double excess = gap - SAFETY * m->error - allowed;
   if (excess > 0 && (is_chosen || !is_within_rounding(t, m, how, excess))) {
     c.found = DIFFERS;
-  } else if (is_resolved && (excess <= 0 || gap <= ROUGHEST * size || !m->moved)) {
+  } else if (is_resolved && !may_be_missing && (excess <= 0 || gap <= ROUGHEST * size || !m->moved)) {
     c.found = AGREES;
   }
   return c;
@@ -96,31 +101,38 @@ comparison tgi_compare_all(trial *t, const measurement *m) {
 }
 
 stride tgi_stride(const trial *t, int attempt) {
-  const double far = t->of->base_type == TG_F64 ? 1024 : 8;
-  const stride strides[STRIDE_COUNT] = {{AT_LEAST_ONE, 1}, {OWN_SIZE, 1},       {OWN_SIZE, 1 / far},
-                                        {ONE, 1},          {AT_LEAST_ONE, far}, {RESULT_SIZE, 1}};
+  const bool is_f64 = t->of->base_type == TG_F64;
+  const double far = is_f64 ? 1024 : 8;
+  const stride strides[STRIDE_COUNT] = {{AT_LEAST_ONE, 1},
+                                        {OWN_SIZE, 1},
+                                        {OWN_SIZE, 1 / far},
+                                        {ONE, 1},
+                                        {AT_LEAST_ONE, far},
+                                        {RESULT_SIZE, is_f64 ? 1 : 64},
+                                        {OWN_SIZE, is_f64 ? 0x1p-20 : 0x1p-8}};
   return strides[attempt];
 }
 
-static comparison compare_element(trial *t, int64_t k, stride by, claim_way how, bool *moved) {
+static comparison compare_element(trial *t, int64_t k, stride by, claim_way how, measurement *taken) {
   const double step = tgi_aim_at(t, k, by);
   if (step == 0) return (comparison){UNCLEAR, how, .error = INFINITY};
   const measurement m = measure(t);
   const comparison c = how == WAY_COUNT ? tgi_compare_all(t, &m) : tgi_compare(t, &m, how);
-  *moved = m.moved;
+  *taken = m;
   return (comparison){c.found, c.how, t->claims[c.how][k], c.numeric / step, c.error / step};
 }
 
 comparison tgi_examine(trial *t, int64_t k, claim_way how, int attempts) {
-  bool moved, at_kink = !isfinite(t->x[k]);
-  comparison c = {0};
+  comparison best = {isfinite(t->x[k]) ? UNCLEAR : AT_KINK};
   for (int attempt = 0; attempt < attempts && isfinite(t->x[k]); attempt++) {
-    c = compare_element(t, k, tgi_stride(t, attempt), how, &moved);
-    if (c.found == AGREES || c.found == DIFFERS) return c;
-    at_kink |= c.found == AT_KINK;
+    measurement m;
+    const comparison c = compare_element(t, k, tgi_stride(t, attempt), how, &m);
+    // In a narrow type, another stride may do much better.
+    const bool is_sharp = t->of->base_type == TG_F64 || c.error <= 1e-4 * fmax(fabs(c.numeric), 4 * t->usual_slope);
+    if (c.found == DIFFERS || (c.found == AGREES && is_sharp)) return c;
+    if (c.found == AGREES ? best.found != AGREES || c.error < best.error : best.found == UNCLEAR) best = c;
   }
-  c.found = at_kink ? AT_KINK : UNCLEAR;
-  return c;
+  return best;
 }
 
 // ---- Confirming a fault ----
@@ -162,7 +174,7 @@ static bool is_hidden_kink(trial *t, int64_t k, const comparison *fault) {
 // Where the numbers of a type are too far apart to show a staircase, or a chain of operations leaves its range.
 static bool is_beyond_type(const trial *t, int64_t k, const comparison *fault) {
   const bool is_coarse = fabs(t->x[k]) * tgi_limits_of(t->of->base_type).epsilon > 0x1p-10;
-  if (is_coarse && (fault->analytic == 0 || fault->numeric == 0)) return true;
+  if (is_coarse && (fault->analytic == 0 || fabs(fault->numeric) <= SAFETY * fault->error)) return true;
   const tg_dtype dtype = type_of_way(t, fault->how);
   const bool has_other_witness = dtype == TG_F64 || t->of->wide;
   return !t->of->node && has_other_witness && t->extremity > log2(tgi_limits_of(dtype).most) / 5;
@@ -176,7 +188,8 @@ enum { RUNGS = 11, LADDER = 2 * RUNGS };
 typedef struct {
   comparison seen;
   double step;
-  bool moved, is_long;  // is_long: the step is many roundings of the numbers near 1 and near x
+  bool moved, rough;
+  bool is_long;  // is_long: the step is many roundings of the numbers near 1 and near x
 } rung;
 
 // The most exact rung that differs from the claim and that another one bears out. Null if there is none.
@@ -194,21 +207,34 @@ static const rung *best_witness(const rung *ladder, int count) {
   return best;
 }
 
-// Steps of every size, from a third of the element down to a few roundings of it, and the same from a third of 1.
+// Steps of every size, from about the element's own down to a few roundings of it, and the same from about 1.
 static int climb_ladder(trial *t, int64_t k, claim_way how, rung *ladder) {
   const bool is_f64 = t->of->base_type == TG_F64;
-  const double top = is_f64 ? 0x1p14 : 4, ratio = is_f64 ? 13 : 2.3, size = fabs(t->x[k]);
+  const double top = is_f64 ? 0x1p14 : 128, ratio = is_f64 ? 13 : 3.1, size = fabs(t->x[k]);
   const bool one_scale_serves = size == 0 || (size > 0.25 && size < 4);
   const int count = t->check->options.step > 0 ? 1 : one_scale_serves ? RUNGS : LADDER;
   for (int i = 0; i < count; i++) {
     rung *r = &ladder[i];
     const stride by = {i < RUNGS ? OWN_SIZE : ONE, top / pow(ratio, i % RUNGS)};
-    r->moved = false;
-    r->seen = compare_element(t, k, by, how, &r->moved);
+    measurement m = {0};
+    r->seen = compare_element(t, k, by, how, &m);
+    r->moved = m.moved;
+    r->rough = m.rough;
     r->step = t->steps[k];
     r->is_long = r->step > 16 * tgi_limits_of(t->of->base_type).epsilon * fmax(size, 1);
   }
   return count;
+}
+
+static bool contests(const rung *r, const rung *witness) {
+  const comparison *fault = &witness->seen;
+  if (r->seen.found == DIFFERS) return false;
+  // Of two rungs that contradict each other, one has misjudged its error. The claim gets the benefit of that doubt.
+  if (isfinite(r->seen.error) && (r->moved || r->is_long) && !are_consistent(&r->seen, fault)) return true;
+  // From far off, a staircase or a ripple is a smooth slope. It shows in the roughness of shorter steps.
+  const double telling = witness->step > 1 ? fabs(fault->analytic - fault->numeric) / (4 * SAFETY)
+                                           : fmax(fabs(fault->numeric), fabs(fault->analytic));
+  return r->rough && r->is_long && r->step < witness->step && r->seen.error > telling;
 }
 
 comparison tgi_confirm(trial *t, int64_t k, claim_way how) {
@@ -219,13 +245,7 @@ comparison tgi_confirm(trial *t, int64_t k, claim_way how) {
   bool is_contested = false;
   for (const rung *r = ladder; r < ladder + count; r++) {
     if (r->seen.found == AGREES || (r->seen.found == AT_KINK && cleared.found != AGREES)) cleared = r->seen;
-    // Of two rungs that contradict each other, one has misjudged its error. The claim gets the benefit of that doubt.
-    const bool sides_with_claim = r->seen.found != DIFFERS && isfinite(r->seen.error) && (r->moved || r->is_long);
-    if (!best) continue;
-    is_contested |= sides_with_claim && !are_consistent(&r->seen, &best->seen);
-    // From far off, a staircase is a slope. Nearer, it shows a jump that dwarfs that slope.
-    const double slope = fmax(fabs(best->seen.numeric), fabs(best->seen.analytic));
-    is_contested |= r->seen.found == AT_KINK && r->is_long && r->step < best->step && r->seen.error > slope;
+    is_contested |= best && contests(r, best);
   }
   if (!best || is_contested) return cleared;
   comparison fault = best->seen;

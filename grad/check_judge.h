@@ -22,7 +22,7 @@ comparison tgi_compare(trial *t, const measurement *m, claim_way how);
 comparison tgi_compare_all(trial *t, const measurement *m);
 
 // The strides that are tried in turn, until one gives a clear answer.
-enum { STRIDE_COUNT = 6 };
+enum { STRIDE_COUNT = 7 };
 stride tgi_stride(const trial *t, int attempt);
 
 // Compares one element with up to `attempts` strides, in one way or (for WAY_COUNT) in all.

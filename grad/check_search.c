@@ -1,5 +1,6 @@
 #include "grad/check_search.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "grad/check_diagnosis.h"
@@ -15,16 +16,15 @@ typedef struct {
   int64_t agreed, kinks, unclear;  // single elements
   int directions;                  // that agreed
   int64_t rough;                   // the fewest results that any direction had to leave out
+  bool last_is_unclear;
   double resolution;
 } tally;
 
+static bool is_narrow(const trial *t) { return t->of->base_type != TG_F64; }
 static bool is_large(const trial *t) { return t->size + t->outputs > LARGE_TRIAL; }
 
-static void note_resolution(tally *sum, const comparison *c, double size) {
-  if (c->error < size / 100 && (sum->resolution == 0 || c->error / size < sum->resolution)) {
-    sum->resolution = c->error / size;
-  }
-}
+// The relative error of a measurement; 0 for a slope too near zero to have one.
+static double resolution_of(const comparison *c, double size) { return c->error < size / 100 ? c->error / size : 0; }
 
 // Returns what the element is found to be, after a report if it is wrong.
 static finding prosecute(trial *t, int64_t k, claim_way how) {
@@ -34,12 +34,16 @@ static finding prosecute(trial *t, int64_t k, claim_way how) {
 }
 
 static void try_element(trial *t, int64_t k, tally *sum) {
-  const comparison c = tgi_examine(t, k, WAY_COUNT, is_large(t) ? 2 : STRIDE_COUNT);
+  const comparison c = tgi_examine(t, k, WAY_COUNT, is_large(t) && !is_narrow(t) ? 2 : STRIDE_COUNT);
   const finding found = c.found == DIFFERS ? prosecute(t, k, c.how) : c.found;
   sum->agreed += found == AGREES;
   sum->kinks += found == AT_KINK;
   sum->unclear += found == UNCLEAR;
-  if (c.found == AGREES) note_resolution(sum, &c, fabs(c.numeric));
+  sum->last_is_unclear = found == UNCLEAR;
+  if (c.found == AGREES && t->usual_slope > 0) {
+    sum->resolution = fmax(sum->resolution, c.error / fmax(fabs(c.numeric), t->usual_slope));
+  } else if (c.found == AGREES && !sum->directions)
+    sum->resolution = fmax(sum->resolution, resolution_of(&c, fabs(c.numeric)));
 }
 
 // No sum can hold a claim that is not finite. The first and last such elements are tried alone, and all are frozen.
@@ -90,7 +94,7 @@ static void follow_up(trial *t, stride by, claim_way how) {
   const int64_t suspect = narrow(t, how), largest = largest_claim(t, how);
   if (!t->frozen[suspect] && prosecute(t, suspect, how) == DIFFERS) return;
   if (largest != suspect && prosecute(t, largest, how) == DIFFERS) return;
-  if (t->of->base_type == TG_F64) return;
+  if (!is_narrow(t)) return;
   const comparison c = tgi_confirm_whole(t, by, how);
   if (c.found == DIFFERS && goes_on(t->check)) tgi_report_whole(t, largest, c);
 }
@@ -118,7 +122,8 @@ static void try_direction(trial *t, stride by, bool aligned, tally *sum) {
   if (c.found == DIFFERS) follow_up(t, by, c.how);
   if (c.found != AGREES) return;
   sum->rough = sum->directions++ ? smaller(sum->rough, rough) : rough;
-  note_resolution(sum, &c, fmax(m.size, fabs(m.slope)));
+  const double resolution = resolution_of(&c, fmax(m.size, fabs(m.slope)));
+  if (resolution > 0 && (sum->resolution == 0 || resolution < sum->resolution)) sum->resolution = resolution;
 }
 
 static void try_directions(trial *t, tally *sum) {
@@ -127,7 +132,7 @@ static void try_directions(trial *t, tally *sum) {
     if (sum->directions >= (sum->rough ? enough : 2)) break;
     try_direction(t, tgi_stride(t, attempt), false, sum);
   }
-  for (int attempt = 0; attempt < 3 && t->of->base_type != TG_F64 && goes_on(t->check); attempt++) {
+  for (int attempt = 0; attempt < 3 && is_narrow(t) && goes_on(t->check); attempt++) {
     try_direction(t, tgi_stride(t, attempt), true, sum);
   }
 }
@@ -144,6 +149,22 @@ static void try_elements(trial *t, int64_t count, tally *sum) {
   }
 }
 
+// With no direction to go by, the elements tried may all have missed the few that have a gradient.
+static void try_largest(trial *t, int64_t tried) {
+  const int64_t k = largest_claim(t, STORED);
+  if (!t->frozen[k]) try_element(t, k, &(tally){0});
+  if (!goes_on(t->check)) return;
+  SAY_ONCE(t->check->note,
+           "%.160s, input %d: no direction was smooth, so only %" PRId64 " of %" PRId64 " elements were tried",
+           tgi_subject_name(t->of).text, t->input, tried, t->size);
+}
+
+static double mean_claim(const trial *t) {
+  double mean = 0;
+  for (int64_t k = 0; k < t->size; k++) mean += t->frozen[k] ? 0 : fabs(t->claims[STORED][k]) / (double)t->size;
+  return mean;
+}
+
 static void search(trial *t) {
   tally sum = {0};
   set_aside_non_finite(t);
@@ -151,14 +172,21 @@ static void search(trial *t) {
   int64_t alone = !is_defined ? 0 : t->size;
   if (alone > FEW_ELEMENTS) {
     try_directions(t, &sum);
+    if (is_narrow(t) && sum.resolution > 0) t->usual_slope = mean_claim(t);
     // A narrow type resolves little along a direction, so more elements are tried alone.
-    const bool needs_more = !sum.directions || t->of->base_type != TG_F64;
+    const bool needs_more = !sum.directions || is_narrow(t);
     alone = !needs_more ? 1 : smaller(t->size, is_large(t) ? FEW_ELEMENTS : SOME_ELEMENTS);
   }
   try_elements(t, alone, &sum);
+  if (is_defined && !sum.directions && alone < t->size && goes_on(t->check)) try_largest(t, alone);
 
   check *c = t->check;
   if (!goes_on(c)) return;
+  // In f64 a direction shows any one wrong element. In a narrow type, one could hide in the rounding of the rest.
+  if ((!sum.agreed && sum.unclear && !sum.directions) || (is_narrow(t) && sum.last_is_unclear)) {
+    SAY_ONCE(c->doubt, "%.160s, input %d: in %s, rounding hides the gradient of single elements",
+             tgi_subject_name(t->of).text, t->input, tg_dtype_name(t->of->base_type));
+  }
   if (sum.directions || !is_defined) {
     int64_t frozen = 0;
     for (int64_t k = 0; k < t->size; k++) frozen += t->frozen[k];
@@ -170,10 +198,6 @@ static void search(trial *t) {
   c->report.checked += sum.agreed;
   c->report.kinks += sum.kinks;
   c->resolution = fmax(c->resolution, sum.resolution);
-  if (!sum.agreed && sum.unclear) {
-    SAY_ONCE(c->doubt, "%.160s, input %d: in %s, rounding hides the gradient of order %d", tgi_subject_name(t->of).text,
-             t->input, tg_dtype_name(t->of->base_type), t->of->order);
-  }
 }
 
 void tgi_check_input(const subject *s, int input) {

@@ -8,6 +8,7 @@
 //   check_search       which directions and elements to try
 //   check_diagnosis    the fault in words
 //   check_graph        the operations behind a result
+//   check_dependence   whether a tape holds all of a function
 #pragma once
 
 #include "engine/operation.h"

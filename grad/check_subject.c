@@ -25,8 +25,6 @@ place_text tgi_subject_name(const subject *s) {
 
 // ---- Running ----
 
-static tg_tensor run(const subject *s, const tg_tensor *in, bool wide);
-
 // The gradients of all the lower subject's inputs, end to end in one vector.
 static tg_tensor run_gradient(const subject *s, const tg_tensor *in, bool wide) {
   tg_tape *tape = s->check->tape;
@@ -38,13 +36,13 @@ static tg_tensor run_gradient(const subject *s, const tg_tensor *in, bool wide) 
   for (int i = 0; i < lower->count; i++) {
     if (given_input(lower, i)->needs_grad) xs[count++] = in[i];
   }
-  tg_vjp(run(lower, in, wide), in[lower->count], xs, count, gradients);
+  tg_vjp(tgi_run_subject(lower, in, wide), in[lower->count], xs, count, gradients);
   if (count == 1) return gradients[0];
   for (int i = 0; i < count; i++) gradients[i] = tg_reshape(gradients[i], TG_DIMS(tg_numel(gradients[i])));
   return tg_concat(gradients, count, 0);
 }
 
-static tg_tensor run(const subject *s, const tg_tensor *in, bool wide) {
+tg_tensor tgi_run_subject(const subject *s, const tg_tensor *in, bool wide) {
   tg_tape *tape = s->check->tape;
   if (failed(tape)) return invalid(tape);
   if (s->lower) return run_gradient(s, in, wide);
@@ -78,7 +76,7 @@ bool tgi_evaluate(const subject *s, int input, const double *values, double *res
   const uint32_t start = tape->count;
   memcpy(s->moved, s->wide ? s->wide : s->given, (size_t)s->count * sizeof *s->moved);
   s->moved[input] = variable_like(tape, node_at(tape, s->moved[input].index), values);
-  const node *y = node_of(tape, run(s, s->moved, s->wide != NULL));
+  const node *y = node_of(tape, tgi_run_subject(s, s->moved, s->wide != NULL));
   const bool fits = y && tgi_same_shape(y->shape, node_at(tape, s->base.index)->shape);
   if (fits) tgi_convert(result, TG_F64, y->data, y->dtype, y->numel);
   tgi_forgive(tape);
@@ -138,7 +136,7 @@ static void widen(subject *s) {
     wide[i] = copy_of(tape, x, is_float(x->dtype) ? TG_F64 : x->dtype, x->needs_grad);
   }
   const uint32_t first = tape->count;
-  const node *y = node_of(tape, run(s, wide, true)), *seen = node_at(tape, s->seen.index);
+  const node *y = node_of(tape, tgi_run_subject(s, wide, true)), *seen = node_at(tape, s->seen.index);
   const bool is_users = root_of(s)->function && !s->lower;  // which might read f64 data as floats
   if (y && tgi_same_shape(y->shape, seen->shape) && (!is_users || is_much_the_same(seen, y, 0.25))) {
     bool unused;
@@ -154,7 +152,7 @@ static void widen(subject *s) {
 static bool finish_subject(subject *s) {
   tg_tape *tape = s->check->tape;
   const uint32_t first = tape->count;
-  s->seen = s->base = run(s, s->given, false);
+  s->seen = s->base = tgi_run_subject(s, s->given, false);
   const node *y = node_of(tape, s->seen);
   if (!y) return false;
   if (!is_float(y->dtype)) {
@@ -167,7 +165,7 @@ static bool finish_subject(subject *s) {
     if (given_input(s, i)->needs_grad) s->given_type = s->base_type = given_input(s, i)->dtype;
   }
   if (!s->lower) {
-    const node *again = s->function ? node_of(tape, run(s, s->given, false)) : s->node;
+    const node *again = s->function ? node_of(tape, tgi_run_subject(s, s->given, false)) : s->node;
     if (again && !is_much_the_same(y, again, 1e-2)) {
       SAY_ONCE(s->check->doubt, "%.200s gives another result when it is run again", tgi_subject_name(s).text);
       return false;
@@ -284,7 +282,7 @@ static const node *claimant(const subject *s, bool wide, bool shaken) {
     const node *x = node_at(tape, s->moved[i].index);
     if (x->needs_grad) s->moved[i] = shake(s->check, x, tgi_limits_of(wide ? s->base_type : s->given_type).epsilon);
   }
-  return node_of(tape, run(s, s->moved, wide));
+  return node_of(tape, tgi_run_subject(s, s->moved, wide));
 }
 
 bool tgi_claim(const subject *s, claim_way how, int input, const double *upstream, bool shaken, double *claim) {

@@ -42,6 +42,9 @@ place_text tgi_subject_name(const subject *s);
 
 bool tgi_has_way(const subject *s, claim_way how);
 
+// Runs the subject on other inputs, which are all as given or all widened.
+tg_tensor tgi_run_subject(const subject *s, const tg_tensor *in, bool wide);
+
 // The result with one input replaced. False where the subject refuses those values or changes its shape.
 bool tgi_evaluate(const subject *s, int input, const double *values, double *result);
 

@@ -4,7 +4,7 @@
 
 #include "ops/registry.h"
 
-enum { SHAKES = 6 };
+enum { SHAKES = 5 };
 
 void tgi_blame(const trial *t) {
   tg_check_report *r = &t->check->report;
@@ -66,27 +66,35 @@ bool tgi_use_upstream(trial *t, double *values) {
   return goes_on(t->check) && t->claims[STORED];
 }
 
-void tgi_measure_unrest(trial *t, claim_way how) {
-  if (t->unrest_of == how) return;
-  t->unrest_of = how;
+// Widens t->unrest to the spread of several claims. Shaken ones are compared only with each other, so that a closure
+// that is wrong at one exact value is not excused by being right beside it.
+static void add_spread(trial *t, claim_way how, bool shaken) {
   double *first = t->point;
-  for (int64_t k = 0; k < t->size; k++) t->unrest[k] = 0, first[k] = NAN;
-  for (int shake = 0; shake < SHAKES; shake++) {
+  for (int64_t k = 0; k < t->size; k++) first[k] = shaken ? NAN : t->claims[how][k];
+  for (int round = 1; round <= SHAKES; round++) {
     // Scaling the upstream gradient changes nothing but how each sum and product rounds.
-    const double scale = 1 + (shake + 1) * 0x1.6a09e667f3bcdp-13;
+    const double scale = 1 + round * M_SQRT2 * 0x1p-13;
     for (int64_t j = 0; j < t->outputs; j++) t->sample[j] = t->upstream[j] * scale;
     memcpy(t->idle, t->claims[how], (size_t)t->size * sizeof(double));
-    if (!tgi_claim(t->of, how, t->input, t->sample, true, t->idle)) {
+    if (!tgi_claim(t->of, how, t->input, t->sample, shaken, t->idle)) {
       tgi_forgive(t->check->tape);
       continue;
     }
     for (int64_t k = 0; k < t->size; k++) {
       const double claim = t->idle[k] / scale;
       if (!isfinite(claim)) continue;
-      if (isnan(first[k])) first[k] = claim;
+      if (!isfinite(first[k])) first[k] = claim;
       t->unrest[k] = greater(t->unrest[k], fabs(claim - first[k]));
     }
   }
+}
+
+void tgi_measure_unrest(trial *t, claim_way how) {
+  if (t->unrest_of == how) return;
+  t->unrest_of = how;
+  memset(t->unrest, 0, (size_t)t->size * sizeof *t->unrest);
+  add_spread(t, how, false);
+  add_spread(t, how, true);
 }
 
 // Results far larger than the rest get small weights, so that their rounding drowns nothing.
@@ -112,13 +120,17 @@ static void choose_weights(trial *t, const double *seen) {
 }
 
 static void survey_inputs(trial *t) {
+  const bool is_elementwise = t->of->node && t->of->node->op->elementwise;
   double least = 1, most = 1;
+  t->gain = 1;
   for (int i = 0; i < t->of->count; i++) {
     const node *x = given_input(t->of, i);
     for (int64_t k = 0; is_float(x->dtype) && k < x->numel; k++) {
-      const double size = fabs(tgi_read(x->data, x->dtype, k));
-      t->has_infinity |= !isfinite(size);
+      const double value = tgi_read(x->data, x->dtype, k), size = fabs(value);
+      t->has_undefined_input |= !(value < INFINITY);
+      t->has_mask |= value == -INFINITY;
       if (size > most && isfinite(size)) most = size;
+      if (size > t->gain && isfinite(size) && i != t->input && !is_elementwise) t->gain = size;
       if (size < least && size > 0) least = size;
     }
   }

@@ -1,5 +1,5 @@
 // Right operations raise no false alarm, whatever they are composed into: kinks, ties, overflow and NaN included.
-#include "engine/tape.h"
+#include "ops/registry.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"
 
@@ -73,44 +73,115 @@ static tg_tensor draw_structured(tg_tensor a, tg_tensor b) {
   }
 }
 
-static tg_tensor draw_graph(tg_dtype dtype) {
-  const tg_dims shape = TG_DIMS(1 + draw(4), 1 + draw(11));
-  tg_tensor made[LEAVES + MOST_STEPS];
-  int count = 0;
-  while (count < LEAVES) made[count++] = tg_variable_from(draw_leaf(dtype, shape));
-  tg_tensor total = made[0];
-  for (const int end = LEAVES + 2 + draw(MOST_STEPS - 1); count < end; count++) {
+// The same graph for the same random stream, whatever the leaves hold.
+static tg_tensor graph_of(const tg_tensor *leaves, const void *captured) {
+  (void)captured;
+  const tg_dims shape = tg_shape(leaves[0]);
+  tg_tensor made[LEAVES + MOST_STEPS], total = leaves[0];
+  memcpy(made, leaves, LEAVES * sizeof *leaves);
+  for (int count = LEAVES, end = LEAVES + 2 + draw(MOST_STEPS - 1); count < end; count++) {
     tg_tensor in[MAX_CASE_INPUTS];
     for (int i = 0; i < MAX_CASE_INPUTS; i++) in[i] = made[draw(count)];
     if (draw(4) == 0) in[1] = tg_select(in[1], 0, 0);  // to broadcast
     const tg_tensor y = draw(3) ? run_case(t, draw_elementwise(), in) : draw_structured(in[0], in[2]);
-    made[count] = tg_broadcast_to(tg_cast(y, dtype), shape);
+    made[count] = tg_broadcast_to(tg_cast(y, tg_dtype_of(leaves[0])), shape);
     total = tg_add(total, made[count]);
   }
   return total;
 }
 
-static void check_graphs(uint64_t first, int count, int order) {
-  int inconclusive = 0;
-  int64_t checked = 0, kinks = 0;
-  const tg_mark start = tg_tape_mark(t);
-  for (uint64_t seed = first; seed < first + count; seed++) {
-    tg_tape_seed(t, seed);
-    const tg_check_report r =
-        tg_check_tape(draw_graph(seed % 2 ? TG_F64 : TG_F32), (tg_check_options){.order = order, .seed = seed});
-    cr_expect(r.verdict == TG_CHECK_PASSED || r.verdict == TG_CHECK_INCONCLUSIVE, "graph %d: %s", (int)seed, r.message);
-    if (r.verdict == TG_CHECK_INCONCLUSIVE) printf("graph %d: %s\n", (int)seed, r.message);
-    inconclusive += r.verdict == TG_CHECK_INCONCLUSIVE;
-    checked += r.checked;
-    kinks += r.kinks;
-    tg_tape_rewind(t, start);
-  }
-  printf("%d graphs at order %d: %d inconclusive; %lld elements checked, %lld at kinks\n", count, order, inconclusive,
-         (long long)checked, (long long)kinks);
-  cr_expect_lt(inconclusive * 100, count);
-  cr_expect_gt(kinks, count);
-  cr_expect_gt(checked, kinks);
+typedef struct {
+  int count, inconclusive;
+  long long checked, kinks;
+} totals;
+
+static void add_report(totals *sum, tg_check_report r, const char *what, int seed) {
+  cr_expect(r.verdict == TG_CHECK_PASSED || r.verdict == TG_CHECK_INCONCLUSIVE, "%s %d: %s", what, seed, r.message);
+  sum->count++;
+  sum->inconclusive += r.verdict == TG_CHECK_INCONCLUSIVE;
+  sum->checked += r.checked;
+  sum->kinks += r.kinks;
 }
 
-Test(random_graphs, raise_no_false_alarm) { check_graphs(0, getenv("GRAPHS") ? atoi(getenv("GRAPHS")) : GRAPHS, 1); }
-Test(random_graphs, raise_none_at_order_2) { check_graphs(GRAPHS, GRAPHS / 4, 2); }
+static void expect_mostly_conclusive(const totals *sum, const char *what, int percent) {
+  printf("%d %s: %d inconclusive; %lld elements checked, %lld at kinks\n", sum->count, what, sum->inconclusive,
+         sum->checked, sum->kinks);
+  cr_expect_lt(sum->inconclusive * 100, sum->count * percent);
+  cr_expect_gt(sum->kinks, sum->count);
+  cr_expect_gt(sum->checked, sum->kinks);
+}
+
+// ROUNDS=20 in the environment makes each test 20 times as long.
+static int rounds(void) {
+  const char *text = getenv("ROUNDS");
+  return text ? (int)strtol(text, NULL, 10) : 1;
+}
+
+static totals check_graphs(int count, int order, bool from_end_to_end) {
+  totals sum = {0};
+  const tg_mark start = tg_tape_mark(t);
+  for (int seed = 0; seed < count * rounds(); seed++) {
+    tg_tape_seed(t, seed);
+    const int rows = 1 + draw(4), columns = 1 + draw(11);
+    tg_tensor leaves[LEAVES];
+    for (int i = 0; i < LEAVES; i++) {
+      leaves[i] = tg_variable_from(draw_leaf(seed % 2 ? TG_F64 : TG_F32, TG_DIMS(rows, columns)));
+    }
+    const tg_check_options options = {.order = order, .seed = seed};
+    add_report(&sum,
+               from_end_to_end ? tg_check_function(graph_of, leaves, LEAVES, NULL, options)
+                               : tg_check_tape(graph_of(leaves, NULL), options),
+               "graph", seed);
+    tg_tape_rewind(t, start);
+  }
+  return sum;
+}
+
+Test(random_graphs, raise_no_false_alarm) {
+  const totals sum = check_graphs(GRAPHS, 1, false);
+  expect_mostly_conclusive(&sum, "graphs", 1);
+}
+
+Test(random_graphs, raise_none_at_order_2) {
+  const totals sum = check_graphs(GRAPHS / 4, 2, false);
+  expect_mostly_conclusive(&sum, "graphs at order 2", 1);
+}
+
+// Here one pole or one 16-bit cast can hide a whole input, so more checks are inconclusive.
+Test(random_graphs, raise_none_from_end_to_end) {
+  const totals sum = check_graphs(GRAPHS / 10, 1, true);
+  expect_mostly_conclusive(&sum, "functions", 25);
+}
+
+// Overwrites some of a variable's elements with values that break careless checkers.
+static void spoil(tg_tensor x, int kind) {
+  static const double VALUES[][4] = {{0, 0, 1, -1}, {INFINITY, -INFINITY, NAN, 0}, {1e30, -1e30, 1e-30, 40}};
+  const node *n = node_of(t, x);
+  for (int64_t k = 0; k < n->numel; k++) {
+    if (draw(kind ? 16 : 2) == 0) tgi_write(n->data, n->dtype, k, VALUES[kind][draw(4)]);
+  }
+}
+
+Test(random_graphs, nor_does_any_operation_on_zeros_infinities_and_extremes) {
+  totals sum = {0};
+  const tg_mark start = tg_tape_mark(t);
+  for (int i = 0; i < case_count(); i++) {
+    for (int seed = 0; seed < 4 * rounds(); seed++) {
+      const sample s = draw_sample(t, case_at(i), seed);
+      tg_tensor in[MAX_CASE_INPUTS];
+      const operation *op = tgi_find_operation(s.of->function);
+      const int types = op && op->internal ? 2 : 5;  // no 16-bit float ever reaches an internal operation
+      make_inputs(t, &s, (tg_dtype[]){TG_F32, TG_F64, TG_F32, TG_BF16, TG_F16}[(seed + i) % types], in);
+      for (int k = 0; k < s.count; k++) {
+        if (s.of->inputs[k].kind == FLOATS) spoil(in[k], seed % 3);
+      }
+      const node *y = node_of(t, run_case(t, s.of, in));
+      if (y && y->op && y->needs_grad && y->numel) {
+        add_report(&sum, tg_check_tape(handle_of(t, y), (tg_check_options){0}), s.of->function, seed);
+      }
+      tg_tape_clear_error(t);  // some operations refuse such values
+      tg_tape_rewind(t, start);
+    }
+  }
+  expect_mostly_conclusive(&sum, "spoilt operations", 10);
+}
