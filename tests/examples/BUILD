@@ -13,3 +13,13 @@ tg_tests(
     ],
     deps = ["//examples:common"],
 )
+
+tg_tests(
+    name = "derivative_examples",
+    srcs = ["derivative_examples_test.c"],
+    data = [
+        "//examples:newton",
+        "//examples:pinn",
+        "//examples:verify_kernels",
+    ],
+)
