@@ -1,8 +1,8 @@
 // Elementwise operations. Each is written once, value beside slope, in the vector vocabulary:
 //
-//   INLINE vec log_value(vec x) { return v_log(x); }
-//   INLINE vec log_slope(vec x, vec y) { return v_div(v_number(1), x); }
-//   KERNEL(log_kernel)(const call *k) { unary(k, log_value, log_slope); }
+//   INLINE vec rsqrt_value(vec x) { return v_div(v_number(1), v_sqrt(x)); }
+//   INLINE vec rsqrt_slope(vec x, vec y) { return v_div(v_mul(v_number(-0.5), y), x); }
+//   KERNEL(rsqrt_kernel)(const call *k) { unary(k, rsqrt_value, rsqrt_slope); }
 //
 // In the kernel instances `vec` is a vector, and that gives the forward loop and the fast closure. In the instance that
 // is compiled once, `vec` is a tensor on the tape, and the same slope gives every higher derivative.

@@ -89,7 +89,9 @@ INLINE vec v_sigmoid(vec x) { return record_1(tg_sigmoid, x); }
 INLINE vec v_softplus(vec x) { return record_1(tg_softplus, x); }
 INLINE vec v_softsign(vec x) { return record_1(tg_softsign, x); }
 INLINE vec v_mish(vec x) { return record_1(tg_mish, x); }
-INLINE vec v_celu(vec x, vec alpha) { return (vec){.tensor = tg_celu(x.tensor, alpha.number), .dtype = x.dtype}; }
+INLINE vec v_celu(vec x, vec alpha) {
+  return (vec){.tensor = tg_celu(x.tensor, tg_item(tensor_beside(alpha, x))), .dtype = x.dtype};
+}
 INLINE vec v_pow(vec a, vec b) { return record_2(tg_pow, a, b); }
 INLINE vec v_hypot(vec a, vec b) { return record_2(tg_hypot, a, b); }
 INLINE vec v_atan2(vec a, vec b) { return record_2(tg_atan2, a, b); }

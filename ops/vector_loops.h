@@ -14,12 +14,12 @@ typedef struct {
   int64_t follows[MAX_OPERANDS];       // all ones if the input advances with `at`, else 0
 } cursor;
 
-INLINE cursor first_place(const call *k, int operands, vec *copies) {
+INLINE cursor first_place(const call *k, int operands, real *copies) {
   cursor c = {*k, 0, LANES};
 #pragma GCC unroll 3
   for (int i = 0; i < operands; i++) {
-    if (k->repeats[i]) copies[i] = v_splat(*(const real *)k->in[i]);
-    c.operands[i] = k->repeats[i] ? (const real *)&copies[i] : k->in[i];
+    if (k->repeats[i]) v_store(copies + i * LANES, v_splat(*(const real *)k->in[i]));
+    c.operands[i] = k->repeats[i] ? copies + i * LANES : k->in[i];
     c.follows[i] = k->repeats[i] ? 0 : -1;
   }
   return c;
@@ -30,14 +30,14 @@ INLINE vec operand(const cursor *c, int i) { return v_load_part(c->operands[i] +
 INLINE void put_value(const cursor *c, vec y) { v_store_part((real *)c->k.out + c->at, y, c->lanes); }
 INLINE void put(const cursor *c, vec grad) { v_put_part((real *)c->k.out + c->at, grad, c->lanes, c->k.add); }
 
-// Runs the statement at each place `c`. Whole vectors get a loop of their own, which never asks about the tail.
-#define EACH_VECTOR(call, operands, statement)                  \
-  do {                                                          \
-    vec copies[MAX_OPERANDS];                                   \
-    cursor c = first_place(call, operands, copies);             \
-    for (; c.at + LANES <= c.k.count; c.at += LANES) statement; \
-    c.lanes = c.k.count & (LANES - 1);                          \
-    if (c.lanes) statement;                                     \
+// Does the action at each place `c`. Whole vectors get a loop of their own, which never asks about the tail.
+#define EACH_VECTOR(call, operands, action)                    \
+  do {                                                         \
+    real copies[MAX_OPERANDS * LANES];                         \
+    cursor c = first_place(call, operands, copies);            \
+    for (; c.at + LANES <= c.k.count; c.at += LANES) (action); \
+    c.lanes = c.k.count & (LANES - 1);                         \
+    if (c.lanes) (action);                                     \
   } while (0)
 
 // dL/dx = dL/dy * slope

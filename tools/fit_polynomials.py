@@ -60,7 +60,7 @@ def print_near_root(name: str, slope: Function) -> Real:
 def print_exponentials() -> None:
     edge = mp.log(2) / 2 * 1.001
     print_table(
-        "EXP", "(e^r - 1 - r) / r^2, for |r| <= ln(2) / 2", fit(lambda r: (mp.expm1(r) - r) / r**2, -edge, edge, 6)
+        "EXP", "(e^r - 1 - r) / r^2, for |r| <= ln(2) / 2", fit(lambda r: (mp.expm1(r) - r) / r**2, -edge, edge, 5)
     )
     print_table("COSH", "(cosh r - 1) / r^2, in r^2", fit(lambda s: (mp.cosh(mp.sqrt(s)) - 1) / s, 0, edge**2, 3))
     sinh = fit(lambda s: (mp.sinh(mp.sqrt(s)) / mp.sqrt(s) - 1) / s, 0, edge**2, 3)
@@ -78,7 +78,7 @@ def print_normal_tails(gelu_root: Real) -> None:
         return of_u
 
     high = mp.mpf(LAST_NORMAL_TAIL) / (LAST_NORMAL_TAIL + MILLS_CENTRE)
-    cdf = fit_through(mp.mpf(0.5), scaled(lambda a: mp.ncdf(-a) * (1 + a / MILLS_CENTRE)), high, 10)
+    cdf = fit_through(mp.mpf(0.5), scaled(lambda a: mp.ncdf(-a) * (1 + a / MILLS_CENTRE)), high, 9)
     print_table("NORMAL_TAIL", "Phi(-a) e^(a^2 / 2) / (1 - u), in u = a / (a + MILLS_CENTRE)", cdf)
     slope = fit_through(0.5 / gelu_root, scaled(lambda a: gelu_slope(-a) / (a + gelu_root)), high, 9)
     print_table("GELU_TAIL", "gelu'(-a) e^(a^2 / 2) / (a + GELU_ROOT), in u", slope)

@@ -39,3 +39,15 @@ Test(bounds, catch_cancellation_and_early_overflow) {
   const accuracy overflows = measure_accuracy(&(subject){"", naive_sinh, .exact.of_one = mpfr_sinh}, TG_F64, 50);
   cr_expect(isinf(overflows.value.got) && overflows.value.error > VALUE_ULPS);
 }
+
+Test(bounds, the_continued_fraction_is_erfc) {
+  const exact_function ours = {.formula = exact_erfc_tail}, theirs = {mpfr_erfc};
+  for (int order = 0; order <= 3; order++) {
+    for (int size = 6; size <= 26; size += 10) {
+      const double x[2] = {size};
+      const long double ratio =
+          exact_derivative(&ours, x, 0, order, DBL_MIN) / exact_derivative(&theirs, x, 0, order, DBL_MIN);
+      cr_expect_leq(fabsl(ratio - 1), LDBL_EPSILON, "order %d at %d", order, size);
+    }
+  }
+}

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-enum { MOST_TEMPORARIES = 64, STEP_BITS = 100, GOOD_BITS = 72, GUARD_BITS = 32 };
+enum { MOST_TEMPORARIES = 64, STEP_BITS = 100, GOOD_BITS = 72, GUARD_BITS = 32, FRACTION_DEPTH = 40 };
 
 static mpfr_t temporaries[MOST_TEMPORARIES];
 static int temporaries_made, temporaries_used;
@@ -34,11 +34,8 @@ exact exact_pi(void) {
   return y;
 }
 
-exact exact_1(mpfr_unary *function, exact x) { return exact_to_fewer_bits(function, x, 0); }
-
-exact exact_to_fewer_bits(mpfr_unary *function, exact x, double fewer) {
+exact exact_1(mpfr_unary *function, exact x) {
   mpfr_ptr y = temporary();
-  mpfr_set_prec(y, (mpfr_prec_t)fmax((double)working_precision - fewer, GUARD_BITS));
   function(y, x, MPFR_RNDN);
   return y;
 }
@@ -47,6 +44,20 @@ exact exact_2(mpfr_binary *function, exact a, exact b) {
   mpfr_ptr y = temporary();
   function(y, a, b, MPFR_RNDN);
   return y;
+}
+
+// e^(-x^2) / (sqrt(pi) (x + (1/2) / (x + (2/2) / (x + ...)))). Its depth is the same throughout a difference, so that
+// what it leaves out is smooth, and stays as small in the derivative.
+exact exact_erfc_tail(exact x) {
+  mpfr_ptr fraction = temporary();
+  mpfr_set_prec(fraction, working_precision < 500 ? working_precision : 500);
+  mpfr_set(fraction, x, MPFR_RNDN);
+  for (int k = FRACTION_DEPTH; k > 0; k--) {
+    mpfr_d_div(fraction, k / 2.0, fraction, MPFR_RNDN);
+    mpfr_add(fraction, fraction, x, MPFR_RNDN);
+  }
+  const exact decay = exact_1(mpfr_exp, exact_1(mpfr_neg, exact_1(mpfr_sqr, x)));
+  return exact_2(mpfr_div, decay, exact_2(mpfr_mul, exact_1(mpfr_sqrt, exact_pi()), fraction));
 }
 
 // f with x[input] moved by `steps` times 2^step_exponent. That sum is exact.

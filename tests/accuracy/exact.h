@@ -17,8 +17,9 @@ exact exact_number(double value);
 exact exact_decimal(const char *digits);
 exact exact_pi(void);
 exact exact_1(mpfr_unary *function, exact x);
-exact exact_to_fewer_bits(mpfr_unary *function, exact x, double fewer);
 exact exact_2(mpfr_binary *function, exact a, exact b);
+// erfc x for x >= 6, whose derivatives are right to more than 64 bits too.
+exact exact_erfc_tail(exact x);
 
 // One of the first four is set.
 typedef struct {

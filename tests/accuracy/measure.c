@@ -26,7 +26,7 @@ static point moved(point p, int input, double distance) {
 static const double *answers(tg_tape *tape, const question *q, point_list points, bool recorded) {
   const tg_tensor pairs = tg_cast(tg_borrow(tape, TG_F64, TG_DIMS(points.count, 2), points.at), q->dtype);
   const tg_tensor in[] = {tg_variable_from(tg_select(pairs, 1, 0)), tg_variable_from(tg_select(pairs, 1, 1))};
-  tg_tensor y = q->of->unary ? q->of->unary(in[0]) : q->of->binary(in[0], in[1]);
+  tg_tensor y = q->of->binary ? q->of->binary(in[0], in[1]) : q->of->unary(in[0]);
   for (int order = 1; order <= q->order; order++) {
     const tg_tensor total = tg_sum(y);
     tg_tape_set_recording(tape, recorded || order < q->order);
@@ -54,13 +54,14 @@ static double error_in_ulps(const question *q, point p, double got, long double 
   if (isnan(expected)) return q->order || isnan(got) ? 0 : INFINITY;
   if (isnan(got)) return INFINITY;
   const double smallest = smallest_normal(q->dtype), largest = largest_finite(q->dtype);
-  if (fabsl(expected) < smallest)
-    return fabsl(got - expected) <= smallest || q->of->conditioned * allowance(q, p, expected) >= fabs(got) ? 0
-                                                                                                            : INFINITY;
+  if (fabsl(expected) < smallest) {
+    const long double miss = fabsl(got - expected);
+    return miss <= smallest || (q->of->conditioned && miss <= allowance(q, p, expected)) ? 0 : INFINITY;
+  }
   if (fabsl(expected) > largest && got == copysignl(INFINITY, expected)) return 0;
   if (q->of->conditioned && isinf(got)) got = copysign(largest, got);  // 2 ULP in x can be enough to overflow
   const long double error = fabsl(got - expected), ulp = ulp_of(expected, q->dtype);
-  if (!q->of->conditioned || error <= worst * ulp) return (double)fminl(error / ulp, DBL_MAX);
+  if (!q->of->conditioned || error <= worst * ulp) return (double)(error / ulp);
   return (double)((error - allowance(q, p, expected)) / ulp);
 }
 
@@ -74,7 +75,7 @@ static double relative_error(const question *q, point p, double got, long double
   const double margin = 0x1p12, low = smallest_normal(q->dtype) * margin;
   if (!(fabsl(expected) < largest_finite(q->dtype) / margin)) return 0;
   if (fabsl(expected) < low && fabs(got) < 2 * low) return 0;
-  const double error = isnan(got) ? INFINITY : (double)fminl(fabsl(got / expected - 1), DBL_MAX);
+  const double error = isnan(got) ? INFINITY : (double)fabsl(got / expected - 1);
   return error > worst && p.x[q->input] != 0 && is_near_root(q, p, expected) ? 0 : error;
 }
 

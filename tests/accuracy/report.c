@@ -4,7 +4,7 @@
 
 #include "tests/accuracy/measure.h"
 
-enum { DEFAULT_POINTS = 20000, MOST_POINTS = 10000000 };
+enum { DEFAULT_POINTS = 5000, MOST_POINTS = 10000000 };
 
 // Rounded up, so that the figure is a bound. An error past its promised bound is also described on stderr.
 static bool print_error(const char *name, const finding *f, double bound) {

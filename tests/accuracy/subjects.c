@@ -30,14 +30,15 @@ static exact sign(exact x) { return exact_number(is_above(x, 0) - is_above(negat
 static exact logit(exact x) { return exact_1(mpfr_log, over(x, plus(1, negated(x)))); }
 static int log_abs_gamma(mpfr_ptr y, exact x, mpfr_rnd_t rounding) { return mpfr_lgamma(y, &(int){0}, x, rounding); }
 
-// The same as MPFR's own, but far quicker in the tails: erfc needs few bits when it is to be taken from 1.
+// In the tails MPFR's erf and erfc take milliseconds, and Laplace's continued fraction microseconds.
+enum { TAIL = 6 };
 static exact error_function(exact x) {
-  const double size = fabs(mpfr_get_d(x, MPFR_RNDN));
-  if (!(size > 3)) return exact_1(mpfr_erf, x);
-  return times(sign(x), plus(1, negated(exact_to_fewer_bits(mpfr_erfc, exact_1(mpfr_abs, x), size * size * M_LOG2E))));
+  const exact size = exact_1(mpfr_abs, x);
+  return is_above(size, TAIL) ? times(sign(x), plus(1, negated(exact_erfc_tail(size)))) : exact_1(mpfr_erf, x);
 }
 static exact error_complement(exact x) {
-  return is_above(x, 3) ? exact_1(mpfr_erfc, x) : plus(1, negated(error_function(x)));
+  if (is_above(x, TAIL)) return exact_erfc_tail(x);
+  return is_above(x, 1) ? exact_1(mpfr_erfc, x) : plus(1, negated(error_function(x)));
 }
 
 static exact leaky_relu(exact x) { return is_above(x, 0) ? x : scaled(LEAK, x); }
