@@ -18,7 +18,7 @@ INLINE cursor first_place(const call *k, int operands, real *copies) {
   cursor c = {*k, 0, LANES};
 #pragma GCC unroll 3
   for (int i = 0; i < operands; i++) {
-    if (k->repeats[i]) v_store(copies + i * LANES, v_splat(*(const real *)k->in[i]));
+    if (k->repeats[i]) memcpy(copies + i * LANES, &(vec[]){v_splat(*(const real *)k->in[i])}, sizeof(vec));
     c.operands[i] = k->repeats[i] ? copies + i * LANES : k->in[i];
     c.follows[i] = k->repeats[i] ? 0 : -1;
   }

@@ -15,7 +15,8 @@ tg_tensor tg_add(tg_tensor a, tg_tensor b);
 tg_tensor tg_sub(tg_tensor a, tg_tensor b);
 // a b
 tg_tensor tg_mul(tg_tensor a, tg_tensor b);
-// a / b. True division: integers give f32.
+// a / b. True division: integers give f32. The slope in b comes from the quotient, and loses digits if that is
+// subnormal.
 tg_tensor tg_div(tg_tensor a, tg_tensor b);
 // a / b, computed in f64 and rounded once to `result`. TG_ERROR_DTYPE unless that is a float type.
 tg_tensor tg_true_divide(tg_tensor a, tg_tensor b, tg_dtype result);

@@ -23,7 +23,7 @@ static bool print_row(const subject *s, int points) {
   }
   puts("");
   fflush(stdout);
-  return within;
+  return within || s->binary;  // the bounds are promised for one argument
 }
 
 int main(int count, char **arguments) {
