@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "ops/registry.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/scratch_file.h"
 
@@ -98,6 +99,8 @@ static tg_tensor spoiled(player *c, tg_tensor x) {
 
 static tg_tensor call_operation(player *c) {
   const op_case *of = case_at(draw(c, case_count()));
+  const operation *op = tgi_find_operation(of->function);
+  if (op && op->internal) return TG_NONE;  // only the library calls those, so they trust their arguments
   c->last_call = of->function;
   const tg_mark start = tg_tape_mark(c->other);
   sample s = draw_sample(c->other, of, (uint64_t)draw(c, 1000));

@@ -6,6 +6,7 @@
 
 #include "engine/tape.h"
 #include "tests/support/expect.h"
+#include "tests/support/scratch_file.h"
 
 enum { CALLS = 300, MEMORY_LIMIT = 2 << 20 };
 
@@ -70,6 +71,8 @@ static void run_sequence(uint64_t seed, tally *total) {
   tg_optimizer_free(c.optimizers[1]);
   tg_tape_free(c.other);
   fclose(c.out);
+  remove(scratch_path("one"));  // so that a seed does the same alone as after others
+  remove(scratch_path("two"));
 }
 
 static uint64_t setting(const char *name, uint64_t usual) {
