@@ -107,7 +107,8 @@ static void choose_weights(trial *t, const double *seen) {
   root_sum drift = {0}, size = {0};
   tgi_draw_signed(t->check, t->weights, t->outputs, 1.125);  // never 1, which would hide an ignored upstream gradient
   for (int64_t j = 0; j < t->outputs; j++) {
-    if (!isfinite(t->y[j]) || !isfinite(seen[j])) {
+    // Rounding can put the run as given on the other side of a tie, and it is then a different function.
+    if (!isfinite(t->y[j]) || !(fabs(seen[j] - t->y[j]) <= 0.03 * greater(1, fabs(t->y[j])))) {
       t->weights[j] = 0;
       t->undefined++;
       continue;
@@ -127,8 +128,9 @@ static void survey_inputs(trial *t) {
     const node *x = given_input(t->of, i);
     for (int64_t k = 0; is_float(x->dtype) && k < x->numel; k++) {
       const double value = tgi_read(x->data, x->dtype, k), size = fabs(value);
-      t->has_undefined_input |= !(value < INFINITY);
-      t->has_mask |= value == -INFINITY;
+      const bool is_mask = value == -INFINITY && (i == t->input || !x->needs_grad);
+      t->has_mask |= is_mask;
+      t->has_undefined_input |= !isfinite(value) && !is_mask;
       if (size > most && isfinite(size)) most = size;
       if (size > t->gain && isfinite(size) && i != t->input && !is_elementwise) t->gain = size;
       if (size < least && size > 0) least = size;

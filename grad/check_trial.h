@@ -12,12 +12,12 @@ typedef struct {
   int64_t size, outputs;  // elements in the input and in the result
 
   double *x, *y;      // the base point and its result
-  double *weights;    // [outputs]: the random upstream gradient; zero where the result is not finite
+  double *weights;    // [outputs]: the random upstream gradient; zero for undefined results
   double *upstream;   // [outputs]: the one in use, which also leaves out results that the current steps found rough
   bool *frozen;       // [size]: never moved, since the element or its gradient is not finite
-  int64_t undefined;  // results that are not finite
-  bool has_undefined_input;  // some input is NaN or +inf
-  bool has_mask;             // some input is -inf, which should give no NaN if the results are finite
+  int64_t undefined;  // results that are not finite, or are quite different as given
+  bool has_undefined_input;  // some input is not finite, other than a mask
+  bool has_mask;             // this input or a constant holds -inf, which should give no NaN gradient
   double extremity;          // the largest |log2 |x||, over the non-zero elements of all inputs
   double gain;               // the most that the other inputs can magnify a rounding inside the subject
   double usual_slope;        // the size of a typical element's gradient, once a direction has borne that out; else 0

@@ -103,6 +103,9 @@ Test(check, counts_kinks_and_edges_and_fails_none) {
   const tg_check_report r = TAPE(tg_relu(VARIABLE(TG_F32, 0, 1e-30, -1e-30, 2, -2, 0, 0)));
   cr_expect(r.verdict == TG_CHECK_PASSED && r.checked == 4 && r.kinks == 3, "%s", r.message);
   EXPECT_REPORT(INCONCLUSIVE, "every element is at a kink", TAPE(tg_abs(VARIABLE(TG_F64, 0))));
+  const tg_tensor keys = TENSOR(TG_F32, TG_DIMS(2, 2), 1, 0, 1, 1);  // whose scores tie in f32, but not in f64
+  tg_expect_tape(tg_attention(tg_variable_from(TENSOR(TG_F32, TG_DIMS(2, 2), 1e12, 1e3, 1, 2)), keys, keys,
+                              (tg_attention_options){0}));
   tg_expect_tape(tg_sin(VARIABLE(TG_F64, 1e-300, 1e6, 1e12, 1e300)));
   tg_expect_tape(tg_floor(VARIABLE(TG_F32, 0.5, 1000, 1e6 + 0.5, 1e30)));
   tg_expect_tape(tg_add(VARIABLE(TG_F32, 1, 2), VECTOR(TG_F32, 1e30, 1)));
