@@ -1,10 +1,9 @@
-// Scaled dot-product attention: shapes, masks and dropout. attention_tiles.simd.c does the arithmetic.
+// Scaled dot-product attention: shapes and masks. attention_tiles.simd.c does the arithmetic.
 #include "ops/attention.h"
 
 #include <math.h>
 
 #include "engine/simd/dispatch.h"
-#include "ops/rows.h"
 #include "ops/run.h"
 
 KERNEL_TABLE(attention_forward, tg_tape *, const attention_call *);
@@ -31,23 +30,6 @@ static attention_call call_for(const node *y) {
   call.scores = ending_in(*q, call.queries, call.keys);
   if (call.in[MASK]) call.mask_strides = tgi_broadcast_strides(y->in[MASK]->shape, &call.scores);
   return call;
-}
-
-void tgi_attention_dropout(const attention_call *call, int64_t row, int64_t count, tg_dtype dtype, void *factors,
-                           int64_t step) {
-  enum { RUN = 16 * WORDS_IN_RANDOM_BLOCK };
-  const double p = call->settings.dropout, kept = p < 1 ? 1 / (1 - p) : 0;
-  const uint64_t first_block = (uint64_t)(row * ceil_div(call->keys, WORDS_IN_RANDOM_BLOCK)),
-                 least = (uint64_t)(p * 0x1p32);
-  for (int64_t first = 0; first < count; first += RUN) {
-    uint32_t words[RUN];
-    const int64_t run = smaller(RUN, count - first);
-    tgi_random_words(call->settings.stream, first_block + first / WORDS_IN_RANDOM_BLOCK,
-                     ceil_div(run, WORDS_IN_RANDOM_BLOCK), words);
-    for (int64_t i = 0; i < run; i++) {
-      put_real((gradient){factors}, dtype, (first + i) * step, kept * (words[i] >= least));
-    }
-  }
 }
 
 static void run_forward(tg_tape *tape, node *y) {
@@ -85,15 +67,6 @@ static tg_tensor causal_mask(tg_tape *tape, const attention_call *call) {
   return handle_of(tape, seen);
 }
 
-static tg_tensor dropout_factors(tg_tape *tape, const attention_call *call, tg_dtype dtype) {
-  const node *factors = tgi_new_constant(tape, dtype, &call->scores);
-  if (!factors) return invalid(tape);
-  for (int64_t row = 0; row * call->keys < factors->numel; row++) {
-    tgi_attention_dropout(call, row, call->keys, dtype, (char *)factors->data + row * call->keys * size_of(dtype), 1);
-  }
-  return handle_of(tape, factors);
-}
-
 static tg_tensor attention_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
   const attention_call call = call_for(y);
   const tg_dtype dtype = tg_dtype_of(in[QUERY]);
@@ -102,7 +75,7 @@ static tg_tensor attention_definition(tg_tape *tape, const node *y, const tg_ten
   if (!is_none(in[MASK])) scores = tg_where(tg_eq(in[MASK], hidden), hidden, tg_add(scores, in[MASK]));
   if (call.settings.causal) scores = tg_where(causal_mask(tape, &call), scores, hidden);
   tg_tensor weights = tg_softmax(scores, -1);
-  if (call.settings.dropout) weights = tg_mul(weights, dropout_factors(tape, &call, dtype));
+  if (call.settings.dropout.p) weights = tgi_dropout(weights, call.settings.dropout);
   return tg_matmul(weights, in[VALUE]);
 }
 
@@ -180,9 +153,9 @@ tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_optio
                     options.dropout);
   }
   const tg_dims shape = tg_shape(q);
-  attention_settings settings = {options.causal, options.scale, options.dropout};
+  attention_settings settings = {options.causal, options.scale, {options.dropout}};
   if (!settings.scale) settings.scale = 1 / sqrt((double)larger(from_end(&shape, 1), 1));
   if (!is_none(options.mask)) in[MASK] = additive_mask(tape, options.mask, &scores, tg_dtype_of(q));
-  if (settings.dropout && !failed(tape)) settings.stream = next_random_stream(tape);
+  if (options.dropout && !failed(tape)) settings.dropout.stream = next_random_stream(tape);
   return tgi_run(tape, &attention_op, in, ATTENTION_INPUTS, &settings);
 }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "engine/operation.h"
-#include "engine/random.h"
+#include "ops/dropout.h"
 
 enum { QUERY, KEY, VALUE, MASK, ATTENTION_INPUTS };
 
 typedef struct {
   bool causal;
-  double scale, dropout;
-  random_stream stream;
+  double scale;
+  dropout_capture dropout;
 } attention_settings;
 
 typedef struct {
@@ -22,8 +22,3 @@ typedef struct {
   void *result;                     // or in the reverse pass, its gradient
   gradient into[ATTENTION_INPUTS];  // the mask's is in the shape of the scores, and is only stored
 } attention_call;
-
-// What dropout multiplies one query's weights by: 0 or 1 / (1 - p), for its first `count` keys, `step` elements apart.
-// `row` counts the queries of all heads.
-void tgi_attention_dropout(const attention_call *call, int64_t row, int64_t count, tg_dtype dtype, void *factors,
-                           int64_t step);

@@ -122,14 +122,13 @@ static void compute_weights(const plan *p, const tile *t) {
   dot_rows(p, t, t->weights, t->k, t->q, p->a.dim);
   if (p->a.in[MASK]) load_mask(p, t, t->spare);
   for (int64_t lane = 0; lane < t->count; lane += LANES) softmax_lanes(p, t, lane);
-  if (!p->a.settings.dropout) return;
-  memset(t->factors, 0, (size_t)(t->keys * PANEL) * sizeof(real));
-  for (int64_t i = 0; i < t->count; i++)
-    tgi_attention_dropout(&p->a, t->row + i, t->keys, REAL_DTYPE, t->factors + i, PANEL);
+  if (!p->a.settings.dropout.p) return;
+  THIS_INSTANCE(dropout_factors)(p->a.settings.dropout, t->row * p->a.keys, t->count * p->a.keys, t->spare);
+  into_panel(p->tape, t->factors, t->spare, p->a.keys, t->count, t->keys);
 }
 
 static void drop_out(const plan *p, const tile *t, real *panel) {
-  for (int64_t i = 0; p->a.settings.dropout && i < t->keys * PANEL; i += LANES) {
+  for (int64_t i = 0; p->a.settings.dropout.p && i < t->keys * PANEL; i += LANES) {
     v_store(panel + i, v_load(panel + i) * v_load(t->factors + i));
   }
 }

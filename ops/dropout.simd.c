@@ -1,14 +1,9 @@
 // Dropout. The mask is never stored: the closure and every replay draw it again from the captured stream.
-#include "engine/random.h"
-#include "engine/simd/dispatch.h"
+#include "ops/dropout.h"
+
 #include "ops/rows.h"
 
 enum { TILE = 1024, BYTES_IN_RANDOM_BLOCK = WORDS_IN_RANDOM_BLOCK * sizeof(uint32_t) };
-
-typedef struct {
-  double p;
-  random_stream stream;
-} dropout_capture;
 
 typedef struct {
   dropout_capture draw;
@@ -37,19 +32,32 @@ static void draw_mask(dropout_capture draw, int64_t start, int64_t count, real_b
   }
 }
 
+static real scale_of(dropout_capture draw) { return draw.p < 1 ? 1 / (1 - draw.p) : 0; }
+
+INLINE vec where_kept(const real_bits *kept, vec x) { return (vec)((mask)x & (mask)v_load((const real *)kept)); }
+
+KERNEL(dropout_factors)(dropout_capture draw, int64_t start, int64_t count, real *factors) {
+  const vec scale = v_splat(scale_of(draw));
+  real_bits kept[TILE + LANES] = {0};
+  for (int64_t done = 0, run; done < count; done += run) {
+    const int64_t skipped = (start + done) % BYTES_IN_RANDOM_BLOCK;
+    run = smaller(TILE - skipped, count - done);
+    draw_mask(draw, start + done - skipped, skipped + run, kept);
+    FOR_EACH_VECTOR(run, v_store_part(factors + done + i, where_kept(kept + skipped + i, scale), left););
+  }
+}
+
 // to = from / (1 - p) where kept, and 0 elsewhere
 KERNEL(dropout_tiles)(const void *job, int64_t first, int64_t end) {
   const dropout_job j = *(const dropout_job *)job;
-  const real scale = j.draw.p < 1 ? 1 / (1 - j.draw.p) : 0;
+  const real scale = scale_of(j.draw);
   for (int64_t start = first * TILE; start < end * TILE; start += TILE) {
     const int64_t count = smaller(TILE, j.count - start);
     real_bits kept[TILE];
     draw_mask(j.draw, start, count, kept);
     FOR_EACH_VECTOR(count, {
-      mask is_kept;
-      memcpy(&is_kept, kept + i, sizeof is_kept);
       const vec scaled = v_load_part((const real *)j.from + start + i, left) * scale;
-      v_put_part((real *)j.to.data + start + i, v_zero_where(~is_kept, scaled), left, j.to.add);
+      v_put_part((real *)j.to.data + start + i, where_kept(kept + i, scaled), left, j.to.add);
     });
   }
 }
@@ -87,12 +95,14 @@ OPERATION(dropout_op) = {.name = "dropout",
                          .recorded = dropout_recorded,
                          .in_place = true};
 
+tg_tensor tgi_dropout(tg_tensor x, dropout_capture draw) { return tgi_run(x.tape, &dropout_op, &x, 1, &draw); }
+
 tg_tensor tg_dropout(tg_tensor x, double p, bool training) {
   ENTER(x.tape);
   if (!node_of(x.tape, x)) return invalid(x.tape);
   if (!(p >= 0 && p <= 1)) return tgi_fail(x.tape, TG_ERROR_ARGUMENT, "p is %g; use a probability, from 0 to 1", p);
   if (!training || p == 0) return x;
-  return tgi_run(x.tape, &dropout_op, &x, 1, &(dropout_capture){p, next_random_stream(x.tape)});
+  return tgi_dropout(x, (dropout_capture){p, next_random_stream(x.tape)});
 }
 
 #endif

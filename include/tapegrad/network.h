@@ -66,7 +66,7 @@ typedef struct {
   bool causal;     // query i sees keys 0 to i only
   tg_tensor mask;  // broadcasts to [..., queries, keys]: bool, true where a key is seen, or floats added to the scores
   double scale;    // of the scores; default 1 / sqrt(dim)
-  double dropout;  // the chance that a weight is zeroed; the others grow to make up. Leave it 0 when not training.
+  double dropout;  // of the weights after softmax, as by tg_dropout. Leave it 0 when not training.
 } tg_attention_options;
 
 // softmax(scale q k^T + mask) v. q [..., queries, dim], k [..., keys, dim] and v [..., keys, values] give

@@ -45,13 +45,14 @@ static tg_tensor dropped(const tg_tensor *in) {
   return tg_attention(in[0], in[1], in[2], (tg_attention_options){.causal = true, .dropout = 0.25});
 }
 
-// Each query has a run of Philox blocks from the first stream of seed 1, and each key takes one word of them.
+// Each weight takes one byte from the first stream of seed 1.
 static long double dropped_at(const plain *in, const int64_t *at) {
-  const int64_t keys = in[1].shape.at[1], blocks = (keys + 3) / 4;
+  const int64_t keys = in[1].shape.at[1], first = (at[0] * in[0].shape.at[1] + at[1]) * keys;
   double values[MOST_KEYS];
   uint32_t words[MOST_KEYS];
-  tgi_random_words((random_stream){.seed = 1}, (uint64_t)((at[0] * in[0].shape.at[1] + at[1]) * blocks), blocks, words);
-  for (int64_t j = 0; j < keys; j++) values[j] = words[j] < 1U << 30 ? 0 : (double)AT(in[2], at[0], j, at[2]);
+  tgi_random_words((random_stream){.seed = 1}, (uint64_t)first / 16, MOST_KEYS / 4, words);
+  const uint8_t *bytes = (const uint8_t *)words + first % 16;
+  for (int64_t j = 0; j < keys; j++) values[j] = bytes[j] < 256 / 4 ? 0 : (double)AT(in[2], at[0], j, at[2]);
   const plain kept[] = {in[0], in[1], {TG_DIMS(keys, 1), keys, values}};
   return attended(kept, at, true, NO_MASK, 0) / 0.75L;
 }
