@@ -58,13 +58,6 @@ Test(registry, descriptors_are_complete) {
   }
 }
 
-static bool has_case(const char *function) {
-  for (int i = 0; i < case_count(); i++) {
-    if (strcmp(case_at(i)->function, function) == 0) return true;
-  }
-  return false;
-}
-
 // Looks at each function that takes or gives tensors, in a header and the headers it includes. Returns their number.
 static int check_header(const char *name) {
   char line[512], word[128];

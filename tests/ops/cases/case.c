@@ -23,6 +23,13 @@ void register_cases(const op_case *cases, int count) {
 int case_count(void) { return registered_count; }
 const op_case *case_at(int index) { return registered[index]; }
 
+bool has_case(const char *function) {
+  for (int i = 0; i < case_count(); i++) {
+    if (strcmp(case_at(i)->function, function) == 0) return true;
+  }
+  return false;
+}
+
 long double element_of(const plain *in, const int64_t *at) {
   int64_t index = 0;
   for (int axis = 0; axis < in->shape.count; axis++) {

@@ -72,6 +72,7 @@ void register_cases(const op_case *cases, int count);
 // If the environment has CASE, only the cases whose function contains it are listed.
 int case_count(void);
 const op_case *case_at(int index);
+bool has_case(const char *function);
 
 // Inputs that f32 holds exactly, so that one sample serves both types.
 typedef struct {
