@@ -6,7 +6,7 @@
 
 TAPE_SUITE(gradients);
 
-enum { SAMPLES = 6, SECOND_ORDER_SAMPLES = 2 };
+enum { SAMPLES = 6 };
 
 static void expect_pass(const sample *s, tg_dtype dtype, tg_check_report report) {
   // A sample of a few whole numbers may lie wholly on kinks.
@@ -34,7 +34,7 @@ static void check_operations(tg_dtype dtype) {
         make_inputs(t, &s, dtype, in);
         const tg_tensor y = run_case(t, s.of, in);
         if (!has_gradient(&s, y)) continue;
-        const tg_check_options options = {.order = seed < SECOND_ORDER_SAMPLES ? 2 : 1, .seed = seed};
+        const tg_check_options options = {.order = 2, .seed = seed};
         const tg_check_report report = tg_check_tape(y, options);
         expect_pass(&s, dtype, report);
         checked += report.checked;
