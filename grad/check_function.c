@@ -25,7 +25,7 @@ static void explain_or_excuse(const subject *s, int input, const check *parts, c
              "each operation is right alone, but input %d at %s gets %.4g where the function's slope is %.4g: %s",
              input, SHAPE_TEXT(&fault.position), fault.analytic, fault.numeric,
              parts->report.kinks || parts->saw_non_finite ? "kinks or domain edges inside it may not cancel"
-                                                          : "rounding inside it may be magnified");
+                                                          : "it may branch right there, or magnify its rounding");
     c->report.kinks += fault.failed;
   }
 }

@@ -81,7 +81,7 @@ Test(command, checks) {
   expect_run("tapegrad check 'log10(x) * y + 1/x' x=2 y=3", 0, "PASSED");
   expect_run("tapegrad check 'log(x)' x=1e-9 --order 2", 0, "1e+09               1e+09");
   expect_run("tapegrad check 'w x^2' 'x=[1,2,3]' w=2", 0, "d/dx[2]                12                  12");
-  expect_run("tapegrad check 'where(x == 1, 1, x)' x=1", 1, "FAILED");
+  expect_run("tapegrad check 'where(x == 1, 1, x)' x=1", 1, "gets 0 where the function's slope is 1");
   expect_run("tapegrad check 'relu(x)' x=0 unused=1", 1, "kink");
   expect_run("tapegrad check 'log(x)' x=-1", 1, "f = nan");
 }
