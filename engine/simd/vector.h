@@ -117,18 +117,23 @@ INLINE vec v_chain_div(vec grad, vec divisor) {
 
 // ---- Across the lanes ----
 
+// Lane i gets lane i ^ distance. With a constant distance, this is one shuffle.
+INLINE vec v_swap_lanes(vec x, int distance) {
+  vec swapped = {0};
+#pragma GCC unroll 16
+  for (int i = 0; i < LANES; i++) swapped[i] = x[i ^ distance];
+  return swapped;
+}
+
 INLINE real v_sum_lanes(vec x) {
 #pragma GCC unroll 4
-  for (int half = LANES / 2; half; half /= 2) {
-#pragma GCC unroll 8
-    for (int i = 0; i < half; i++) x[i] += x[i + half];
-  }
+  for (int half = LANES / 2; half; half /= 2) x += v_swap_lanes(x, half);
   return x[0];
 }
 
+// For lanes with no NaN.
 INLINE real v_max_lanes(vec x) {
-  real most = x[0];
-#pragma GCC unroll 16
-  for (int i = 1; i < LANES; i++) most = x[i] > most ? x[i] : most;
-  return most;
+#pragma GCC unroll 4
+  for (int half = LANES / 2; half; half /= 2) x = v_max(x, v_swap_lanes(x, half));
+  return x[0];
 }
