@@ -17,15 +17,19 @@ _LIBRARY_COPTS = COPTS + ["-fvisibility=hidden", "-fno-math-errno", "-fno-semant
 
 # Instruction set: (the processor that has it, compiler flags). engine/simd/dispatch.h has the same list.
 _INSTRUCTION_SETS = {
-    "avx2": ("//tools:x86_64", ["-mavx2", "-mfma"]),
-    "neon": ("//tools:aarch64", []),
-    "portable": ("//conditions:default", []),
+    "avx2": ("x86_64", ["-mavx2", "-mfma"]),
+    "avx512": ("x86_64", ["-mavx512f", "-mavx512dq", "-mfma"]),
+    "neon": ("aarch64", []),
+    "portable": (None, []),
 }
 
 def _only_on(processor, values):
-    choices = {"//conditions:default": []}
-    choices[processor] = values
-    return select(choices)
+    return values if not processor else select({
+        "//tools:aarch64": values if processor == "aarch64" else [],
+        "//tools:aarch64_from_x86_64": values if processor == "aarch64" else [],
+        "//tools:x86_64": values if processor == "x86_64" else [],
+        "//conditions:default": [],
+    })
 
 def tg_library(name, srcs, hdrs = [], deps = [], copts = [], **attributes):
     """A part of the library.

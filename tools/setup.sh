@@ -31,6 +31,23 @@ need_packages() {
   fi
 }
 
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tapegrad
+
+# need_conda NAME PACKAGE...: makes $CACHE/NAME a conda-forge environment with these packages, unless it is one already.
+need_conda() {
+  local folder=$CACHE/$1
+  shift
+  [[ -f $folder/complete && $(<"$folder/complete") == "$*" ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Install micromamba, which this needs to get from conda-forge: $*" >&2
+    return 1
+  fi
+  echo "Installing $* from conda-forge in $folder" >&2
+  rm -rf "$folder" # what an interrupted installation left
+  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 || return
+  echo "$*" >"$folder/complete"
+}
+
 # run_bazel ARGUMENT...: Bazel in the checkout. $BAZEL chooses another one.
 run_bazel() {
   (cd "$ROOT" && "${BAZEL:-bazel}" "$@")

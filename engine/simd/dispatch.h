@@ -13,8 +13,8 @@
 
 // The instruction sets of this build, slowest first. tools/rules.bzl has the same list.
 #if defined(__x86_64__)
-#define EACH_ISA(apply, name) apply(portable, name) apply(avx2, name)
-enum { ISA_COUNT = 2 };
+#define EACH_ISA(apply, name) apply(portable, name) apply(avx2, name) apply(avx512, name)
+enum { ISA_COUNT = 3 };
 #elif defined(__aarch64__)
 #define EACH_ISA(apply, name) apply(portable, name) apply(neon, name)
 enum { ISA_COUNT = 2 };

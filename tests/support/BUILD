@@ -13,7 +13,7 @@ cc_library(
         "//engine",
         "//grad",
         "//ops",
-        "//third_party:criterion",
+        "//tests/runner",
         "//train",
     ],
 )

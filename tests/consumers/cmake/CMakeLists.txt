@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer C)
+find_package(tapegrad 1.0 REQUIRED)
+add_executable(program ../program.c)
+target_link_libraries(program PRIVATE tapegrad::tapegrad)
