@@ -112,15 +112,27 @@ static void add_text_column(table_reader *r, const char *name) {
   }
 }
 
-static void read_inputs(table_reader *r, const tg_csv_columns *columns, const char *target) {
+// The reader calls a column with no name by its number.
+static bool is_unnamed(const tg_csv_columns *columns, int i) {
+  char number[16];
+  snprintf(number, sizeof number, "%d", i + 1);
+  return strcmp(columns->names.at[i], number) == 0;
+}
+
+// An unnamed first column beside named ones holds row numbers, as pandas and R write them.
+static bool starts_with_row_numbers(const tg_csv_columns *columns) {
+  return columns->names.count > 1 && is_unnamed(columns, 0) && !is_unnamed(columns, 1);
+}
+
+static void read_inputs(table_reader *r, const tg_csv_columns *columns, bool chosen, const char *target) {
   static const char *numbers[MOST_COLUMNS];
   int number_count = 0;
   if (columns->names.count > MOST_COLUMNS) quit("%s has more than %d columns", r->run->data, MOST_COLUMNS);
   for (int i = 0; i < columns->names.count; i++) {
     const char *name = columns->names.at[i];
     if (strcmp(name, target) == 0) continue;
-    if (!*name) {
-      printf("leaving out column %d, which has no name\n", i + 1);
+    if (i == 0 && !chosen && starts_with_row_numbers(columns)) {
+      puts("leaving out column 1, which has no name");
     } else if (columns->is_text[i]) {
       add_text_column(r, name);
     } else {
@@ -162,7 +174,7 @@ table_data load_table(training_run *run, table_choice choice) {
   r.data.test_rows = tg_slice(order, 0, 0, r.rows / 5, 1);
   r.data.train_rows = tg_slice(order, 0, r.rows / 5, r.rows, 1);
   read_target(&r, target.names.at[0], choice.classify || target.is_text[0]);
-  read_inputs(&r, &columns, target.names.at[0]);
+  read_inputs(&r, &columns, choice.columns != NULL, target.names.at[0]);
   check(run->tape);
   printf("%lld inputs; %lld rows to train on and %lld to test\n", (long long)tg_shape(r.data.inputs).at[1],
          (long long)tg_numel(r.data.train_rows), (long long)tg_numel(r.data.test_rows));

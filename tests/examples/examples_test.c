@@ -45,11 +45,11 @@ static void write_text(const char *name) {
 // The price is a function of a category and of a number that f32 could not resolve.
 static void write_table(void) {
   FILE *out = fopen("table.csv", "w");
-  fputs("Id,Time,Colour,Same,Price,Size\n", out);
+  fputs(",Id,Time,Colour,Same,Price,Size\n", out);
   for (int row = 0; row < 200; row++) {
     const int time = random_below(20), red = random_below(2);
-    fprintf(out, "row%d,%d,%s,0.1,%d,%s\n", row, 1700000000 + time, red ? "red" : "blue", 1000 + 10 * time + 100 * red,
-            (time < 10) == red ? "big" : "small");
+    fprintf(out, "%d,row%d,%d,%s,0.1,%d,%s\n", row, row, 1700000000 + time, red ? "red" : "blue",
+            1000 + 10 * time + 100 * red, (time < 10) == red ? "big" : "small");
   }
   fclose(out);
 }
@@ -168,7 +168,7 @@ Test(examples, lstm_learns_and_resumes) { expect_to_model_text("lstm --data text
 Test(examples, tabular_learns_and_resumes) {
   expect_to_resume_exactly("tabular --data table.csv --target price --columns time,colour,same");
   cr_expect(number_after("test RMSE: ") < 5 && number_after("always the mean: RMSE ") > 50, "%s", output);
-  expect_run("tabular --data table.csv --target SIZE --rate 0.02", 0, "leaving out \"Id\"");
+  expect_run("tabular --data table.csv --target SIZE --rate 0.02", 0, "no name\nleaving out \"Id\"");
   cr_expect_geq(number_after("test accuracy: "), 95, "%s", output);
   expect_run("tabular --data table.csv --target time --classify --epochs 1", 0, "into 20 classes");
 }
