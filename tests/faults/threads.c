@@ -1,6 +1,6 @@
 // Eight threads with a tape each train, check, explain, save, load, read and make mistakes, and must all get the same
 // bits as one thread alone. tests/faults/tsan runs this under ThreadSanitizer, where Criterion does not work.
-// With the argument "race" the threads also share a tape, which ThreadSanitizer must report.
+// With the argument "race" the threads only write to one shared tape, which ThreadSanitizer must report.
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +54,11 @@ static uint64_t work(void) {
 
 static void *run_thread(void *result) {
   pthread_barrier_wait(&start);
-  tg_tape_seed(shared_tape, 1);
-  *(uint64_t *)result = work();
+  if (shared_tape) {
+    tg_tape_seed(shared_tape, 1);
+  } else {
+    *(uint64_t *)result = work();
+  }
   return NULL;
 }
 
@@ -66,7 +69,7 @@ int main(int argc, char **argv) {
 
   // The threads come first, so that they also race to any setting up that the first call does.
   pthread_t threads[THREADS];
-  uint64_t results[THREADS];
+  uint64_t results[THREADS] = {0};
   pthread_barrier_init(&start, NULL, THREADS);
   for (int i = 0; i < THREADS; i++) {
     if (pthread_create(&threads[i], NULL, run_thread, &results[i])) abort();
