@@ -36,6 +36,11 @@ struct operation {
   // The same closure for two rank-0 f64 inputs, where speed calls for it: see engine/scalar.h.
   scalar_pair (*scalar_backward)(double grad, double a, double b, double y);
 
+  // The same closure for elements [first, first + count) of one input, if y is elementwise. `grad` and `into` start at
+  // `first`. Every input has y's type, and y's size or (if it is not this one) a single element.
+  void (*backward_part)(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count, const void *grad,
+                        gradient into);
+
   // For higher derivatives, one of these: the same gradient built from operations, or (for a fused operation) y itself
   // built from simpler operations on `in`, which stand for y's inputs.
   tg_tensor (*recorded)(tg_tape *tape, const node *y, int input, tg_tensor grad);

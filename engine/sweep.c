@@ -1,5 +1,6 @@
 #include "engine/sweep.h"
 
+#include "engine/adjoints.h"
 #include "engine/label.h"
 #include "engine/scalar.h"
 #include "engine/trap.h"
@@ -8,27 +9,6 @@
 #include "tapegrad/derivatives.h"
 
 enum { FEW_INPUTS = 8 };
-
-typedef struct {
-  tg_tape *tape;
-  route way;
-  void **adjoints;  // dL/d node, for nodes way.first to way.last: a pool buffer, or null if nothing has reached it
-  double *scalars;  // as many again: where the adjoints that scalar steps make are kept, in place of pool buffers
-} sweep;
-
-static bool is_pooled(const sweep *s, const void *adjoint) {
-  return (uintptr_t)adjoint - (uintptr_t)s->scalars > (s->way.last - s->way.first) * sizeof *s->scalars;
-}
-
-static void recycle(const sweep *s, void *adjoint) {
-  if (adjoint && is_pooled(s, adjoint)) tgi_pool_give(s->tape, adjoint);
-}
-
-static void **adjoint_of(const sweep *s, const node *n) { return &s->adjoints[n->index - s->way.first]; }
-
-static void *new_adjoint(tg_tape *tape, const node *n) {
-  return tgi_pool_take(tape, n->numel, size_of(real_type(n->dtype)));
-}
 
 static void *copy_adjoint(tg_tape *tape, const node *n, const void *from) {
   void *copy = new_adjoint(tape, n);
@@ -108,10 +88,7 @@ static inline bool scalar_step(const sweep *s, const node *y) {
   const scalar_pair passed = y->op->scalar_backward(*(double *)*adjoint, scalar_value(a), scalar_value(b), y->scalar);
   add_scalar(s, a, passed.a);
   add_scalar(s, b, passed.b);
-  if (role_of(&s->way, y) != ROLE_TARGET) {
-    recycle(s, *adjoint);
-    *adjoint = NULL;
-  }
+  retire(s, y);
   return true;
 }
 
@@ -126,7 +103,13 @@ static bool run(sweep *state, const node *y, const void *seed) {
   for (uint32_t index = y->index; index >= first && index >= s.way.first_run && !failed(tape); index--) {
     if (!s.adjoints[index - first]) continue;
     const node *n = node_at(tape, index);
-    if (n->op && n->needs_grad && !scalar_step(&s, n) && tgi_leads_on(&state->way, n)) step(state, n);
+    if (!n->op || !n->needs_grad || scalar_step(&s, n) || !tgi_leads_on(&state->way, n)) continue;
+    const uint32_t end_of_run = tgi_step_by_blocks(state, n);
+    if (end_of_run) {
+      index = end_of_run;
+    } else {
+      step(state, n);
+    }
   }
   return !failed(tape);
 }

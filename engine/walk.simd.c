@@ -19,6 +19,7 @@ KERNEL(add_row)(void *to, int64_t to_step, const void *from, int64_t from_step, 
 #include <string.h>
 
 #include "engine/dtype.h"
+#include "engine/parallel.h"
 #include "engine/shape.h"
 #include "engine/tape.h"
 
@@ -48,45 +49,88 @@ void tgi_plan_walk(row_walk *walk, const tg_dims *shape, const tg_dims *strides,
   }
 }
 
-INLINE void copy_elements(char *to, const char *from, const row_walk *walk, int64_t size) {
-  const int64_t length = walk->length, to_step = walk->step[0] * size, from_step = walk->step[1] * size;
-  for (int64_t i = 0; i < length; i++) memcpy(to + i * to_step, from + i * from_step, (size_t)size);
+INLINE void copy_elements(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count, int64_t size) {
+  for (int64_t i = 0; i < count; i++) memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
 }
 
-static void copy_row(void *to, const void *from, const row_walk *walk, size_t size) {
-  if (walk->step[0] == 1 && walk->step[1] == 1) {
-    memcpy(to, from, (size_t)walk->length * size);
+// With a constant size, each memcpy is one move.
+static inline void copy_row(void *to, const void *from, const row_walk *walk, size_t size) {
+  enum { PIECE = 16, SHORT_ROW = 256 };
+  const size_t bytes = (size_t)walk->length * size;
+  const int64_t to_step = walk->step[0], from_step = walk->step[1];
+  if (to_step == 1 && from_step == 1) {
+    if (bytes % PIECE || bytes > SHORT_ROW) {
+      memcpy(to, from, bytes);
+    } else {
+      for (size_t done = 0; done != bytes; done += PIECE) {
+        memcpy((char *)to + done, (const char *)from + done, PIECE);
+        __asm__("");  // or the compiler makes the loop one call to memcpy again
+      }
+    }
     return;
   }
-  switch (size) {  // with a constant size, each memcpy is one move
+  switch (size) {
     case 1:
-      copy_elements(to, from, walk, 1);
+      copy_elements(to, to_step, from, from_step, walk->length, 1);
       break;
     case 2:
-      copy_elements(to, from, walk, 2);
+      copy_elements(to, to_step, from, from_step, walk->length, 2);
       break;
     case 4:
-      copy_elements(to, from, walk, 4);
+      copy_elements(to, to_step, from, from_step, walk->length, 4);
       break;
     default:
-      copy_elements(to, from, walk, 8);
+      copy_elements(to, to_step, from, from_step, walk->length, 8);
+  }
+}
+
+typedef struct {
+  const tg_tape *tape;
+  tg_dtype dtype;
+  const strided_copy *copy;
+  row_walk walk;
+  int64_t rows_in_tile;
+} copy_job;
+
+// Rows along the innermost outer axis are a fixed distance apart, so only the first of them has to be looked up.
+static void copy_tile(void *context, int64_t tile, int thread) {
+  (void)thread;
+  const copy_job *job = context;
+  const row_walk walk = job->walk;
+  const size_t size = size_of(job->dtype);
+  const bool add = job->copy->add;
+  const int64_t end = smaller(walk.rows, (tile + 1) * job->rows_in_tile),
+                in_line = walk.outer_rank ? walk.outer_size[0] : 1;
+  const int64_t to_stride = walk.outer_rank ? walk.outer_stride[0][0] : 0,
+                from_stride = walk.outer_rank ? walk.outer_stride[0][1] : 0;
+  char *to_start = job->copy->to;
+  const char *from_start = job->copy->from;
+  for (int64_t row = tile * job->rows_in_tile; row < end;) {
+    int64_t at[MAX_WALKED];
+    row_start(&walk, row, at);
+    for (const int64_t last = smaller(end, row - row % in_line + in_line); row < last;
+         row++, at[0] += to_stride, at[1] += from_stride) {
+      void *to = to_start + at[0] * (int64_t)size;
+      const void *from = from_start + at[1] * (int64_t)size;
+      if (add) {
+        DISPATCH(add_row, job->tape, job->dtype)(to, walk.step[0], from, walk.step[1], walk.length);
+      } else {
+        copy_row(to, from, &walk, size);
+      }
+    }
   }
 }
 
 void tgi_copy_strided(const tg_tape *tape, tg_dtype dtype, const tg_dims *shape, const strided_copy *copy) {
-  row_walk walk;
-  tgi_plan_walk(&walk, shape, (const tg_dims[]){copy->to_strides, copy->from_strides}, 2);
-  for (int64_t row = 0; row < walk.rows; row++) {
-    int64_t start[MAX_WALKED];
-    row_start(&walk, row, start);
-    void *to = element_at(copy->to, dtype, start[0]);
-    const void *from = element_at(copy->from, dtype, start[1]);
-    if (copy->add) {
-      DISPATCH(add_row, tape, dtype)(to, walk.step[0], from, walk.step[1], walk.length);
-    } else {
-      copy_row(to, from, &walk, size_of(dtype));
-    }
-  }
+  enum { TILE = 8192 };
+  copy_job job = {tape, dtype, copy};
+  tgi_plan_walk(&job.walk, shape, (const tg_dims[]){copy->to_strides, copy->from_strides}, 2);
+  if (job.walk.rows == 0) return;
+  job.rows_in_tile = ceil_div(TILE, job.walk.length);
+  const int64_t tiles = ceil_div(job.walk.rows, job.rows_in_tile);
+  const double nanoseconds = 0.3 * (double)job.walk.rows * (double)job.walk.length;
+  // Rows that are added may land on each other.
+  tgi_parallel(copy->add ? 1 : tgi_threads_for(tiles, nanoseconds), tiles, copy_tile, &job);
 }
 
 void tgi_store(const tg_tape *tape, tg_dtype dtype, void *to, const void *from, int64_t count, bool add) {

@@ -24,6 +24,8 @@ struct elementwise {
 
 void tgi_elementwise_forward(tg_tape *tape, node *y);
 void tgi_elementwise_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into);
+void tgi_elementwise_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
+                                   const void *grad, gradient into);
 tg_tensor tgi_elementwise_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad);
 
 // Here KERNEL(name) makes the table of the kernel's instances, and starts its tape instance.
@@ -36,9 +38,8 @@ tg_tensor tgi_elementwise_recorded(tg_tape *tape, const node *y, int input, tg_t
   .forward = tgi_elementwise_forward, .elementwise = &(const struct elementwise) { \
     .kernels = (kernel), .on_tape = kernel##_on_tape, __VA_ARGS__                  \
   }
-#define ELEMENTWISE(kernel, ...)                                                                         \
-  RULE(kernel, __VA_ARGS__), .backward = tgi_elementwise_backward, .recorded = tgi_elementwise_recorded, \
-                             .in_place = true
+#define SLOPES .backward_part = tgi_elementwise_backward_part, .recorded = tgi_elementwise_recorded, .in_place = true
+#define ELEMENTWISE(kernel, ...) RULE(kernel, __VA_ARGS__), .backward = tgi_elementwise_backward, SLOPES
 #define PREDICATE(kernel, ...) \
   RULE(kernel, .gives_bool = true, __VA_ARGS__), .types = TAKES_NUMBERS, .own_result_type = true
 

@@ -68,6 +68,42 @@ Test(sweep, zero_wins_among_scalars) {
   EXPECT_VALUES(tg_grad(y), 0);
 }
 
+// Fan-out, a square, a constant branch, an inner node that is also used elsewhere, and more nodes than one run holds.
+static tg_tensor elementwise_web(tg_tensor x, tg_tensor w, tg_tensor *inner) {
+  *inner = tg_mul(tg_tanh(x), w);
+  tg_tensor y = tg_add(tg_mul(*inner, *inner), tg_exp(tg_detach(x)));
+  tg_sin(y);
+  for (int i = 0; i < 12; i++) y = tg_sub(tg_mul_scalar(tg_sin(y), 0.9), i % 2 ? x : *inner);
+  return tg_add(tg_sum(tg_square(y)), tg_sum(*inner));
+}
+
+// Large tensors are swept by blocks, and small ones node by node.
+Test(sweep, a_large_elementwise_run_matches_its_small_pieces) {
+  enum { PIECES = 5, PIECE = 8001 };
+  for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
+    const tg_tensor x = tg_variable_from(tg_normal(t, dtype, TG_DIMS(PIECES, PIECE), 0, 1));
+    const tg_tensor w = tg_variable_from(tg_normal(t, dtype, TG_DIMS(PIECES, PIECE), 0, 1));
+    tg_tensor inner;
+    const tg_tensor loss = elementwise_web(x, w, &inner);
+    tg_backward(loss);
+    tg_tape_set_recording(t, false);
+    const tg_tensor by_inner = tg_derivative(loss, inner);
+    tg_tensor both[2];
+    tg_vjp(loss, tg_full(t, dtype, TG_NO_DIMS, 1), (const tg_tensor[]){inner, x}, 2, both);
+    tg_tape_set_recording(t, true);
+    EXPECT_SAME(both[0], by_inner, 0);
+    EXPECT_SAME(both[1], tg_grad(x), 0);
+    for (int i = 0; i < PIECES; i++) {
+      const tg_tensor x_piece = tg_variable_from(tg_select(x, 0, i)), w_piece = tg_variable_from(tg_select(w, 0, i));
+      const tg_tensor small = elementwise_web(x_piece, w_piece, &inner);
+      tg_backward(small);
+      EXPECT_SAME(tg_select(tg_grad(x), 0, i), tg_grad(x_piece), 0);
+      EXPECT_SAME(tg_select(tg_grad(w), 0, i), tg_grad(w_piece), 0);
+      EXPECT_SAME(tg_select(by_inner, 0, i), tg_derivative(small, inner), 1e-5);
+    }
+  }
+}
+
 Test(sweep, the_loss_is_checked) {
   const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 1, 2));
   EXPECT_ERROR(tg_backward(x), TG_ERROR_SHAPE, "not one element");
