@@ -53,17 +53,28 @@ static double rounded(tg_dtype dtype, double value) {
   return value;
 }
 
+static bool is_within(double value, double low, double high) { return low == high || (low <= value && value < high); }
+
+// A number that rounds to outside the range is drawn again, from a far part of the stream.
 static void fill_fractions(const node *n, random_stream stream, double low, double high) {
   for (int64_t i = 0; i < n->numel; i++) {
-    const double u = tgi_random_fraction(stream, (uint64_t)i);
-    tgi_write(n->data, n->dtype, i, fmax(low * (1 - u) + high * u, low));
-    // Rounding can land on the open end. Those values wrap round to the closed one.
-    if (tgi_read(n->data, n->dtype, i) >= high) tgi_write(n->data, n->dtype, i, low);
+    uint64_t draw = (uint64_t)i;
+    do {
+      const double u = tgi_random_fraction(stream, draw);
+      tgi_write(n->data, n->dtype, i, low == high ? low : low * (1 - u) + high * u);
+      draw += MAX_ELEMENTS;
+    } while (!is_within(tgi_read(n->data, n->dtype, i), low, high));
   }
 }
 
+// If the range has any number of the type, it has the one nearest to its middle or to its closed end.
+static bool is_float_range(tg_dtype dtype, double low, double high) {
+  if (!(low <= high && isfinite(rounded(dtype, low)) && isfinite(rounded(dtype, high)))) return false;
+  return is_within(rounded(dtype, low / 2 + high / 2), low, high) || is_within(rounded(dtype, low), low, high);
+}
+
 static bool is_uniform_range(tg_dtype dtype, double low, double high) {
-  if (is_float(dtype)) return low <= high && isfinite(rounded(dtype, low)) && isfinite(rounded(dtype, high));
+  if (is_float(dtype)) return is_float_range(dtype, low, high);
   if (!(ceil(low) < high)) return false;
   if (dtype == TG_BOOL) return low > -1 && high <= 2;
   return tgi_holds(dtype, ceil(low)) && tgi_holds(dtype, floor(nextafter(high, low)));
@@ -72,7 +83,7 @@ static bool is_uniform_range(tg_dtype dtype, double low, double high) {
 tg_tensor tg_uniform(tg_tape *tape, tg_dtype dtype, tg_dims shape, double low, double high) {
   ENTER(tape);
   if (is_dtype(dtype) && !is_uniform_range(dtype, low, high)) {
-    return tgi_fail(tape, TG_ERROR_ARGUMENT, "[%g, %g) is empty, or not within the range of %s", low, high,
+    return tgi_fail(tape, TG_ERROR_ARGUMENT, "[%g, %g) is empty in %s, or not within its range", low, high,
                     tg_dtype_name(dtype));
   }
   const node *n = tgi_new_constant(tape, dtype, &shape);

@@ -38,6 +38,16 @@ Test(random, distributions) {
   expect_distribution(tg_uniform(t, TG_BF16, TG_DIMS(DRAWS), 0, 1), 1, 1);  // rounding never reaches the open end
 }
 
+Test(random, rounding_stays_in_the_range_and_favours_neither_end) {
+  expect_distribution(tg_cast(tg_uniform(t, TG_BF16, TG_DIMS(DRAWS), 0, 1), TG_F64), 1e-4, 1e-4);
+  const tg_tensor narrow = tg_uniform(t, TG_BF16, TG_DIMS(DRAWS), 0.7, 0.71);  // it has 180/256 and 181/256
+  EXPECT_VALUES(tg_min(narrow), 180.0 / 256);
+  EXPECT_VALUES(tg_max(narrow), 181.0 / 256);
+  EXPECT_VALUES(tg_max(tg_uniform(t, TG_F64, TG_DIMS(100), 1, nextafter(1, 2))), 1);
+  EXPECT_VALUES(tg_uniform(t, TG_F32, TG_DIMS(2), 0.1, 0.1), 0.1F, 0.1F);
+  EXPECT_ERROR(tg_uniform(t, TG_BF16, TG_DIMS(2), 1001, 1003), TG_ERROR_ARGUMENT, "empty in bf16");
+}
+
 Test(random, every_permutation_is_equally_likely) {
   enum { TRIALS = 6000 };
   int counts[27] = {0};
