@@ -1,5 +1,6 @@
 // Printing a tensor, in NumPy's layout.
 #include <inttypes.h>
+#include <math.h>
 
 #include "engine/label.h"
 #include "engine/operation.h"
@@ -14,6 +15,8 @@ static void print_element(const node *x, int64_t index, FILE *out) {
   const double value = tgi_read(x->data, x->dtype, index);
   if (x->dtype == TG_BOOL) {
     fputs(value != 0 ? "true" : "false", out);
+  } else if (isnan(value)) {
+    fputs("nan", out);  // printf would show its sign, which differs between processors
   } else {
     fprintf(out, is_float(x->dtype) ? "%.6g" : "%.0f", value);
   }

@@ -91,6 +91,7 @@ static const char *printed(tg_tensor x) {
 
 Test(tensor, printing) {
   cr_expect_str_eq(printed(tg_scalar_variable(t, 0.25)), "f64 [] 0.25\n");
+  cr_expect_str_eq(printed(VECTOR(TG_F64, NAN, -NAN)), "f64 [2] [nan, nan]\n");
   cr_expect_str_eq(printed(tg_label(VECTOR(TG_BOOL, 1, 0), "mask")), "mask: bool [2] [true, false]\n");
   cr_expect_str_eq(printed(tg_param("w", TENSOR(TG_F16, TG_DIMS(2, 2), 1, -2.5, INFINITY, 4))),
                    "w: f16 [2, 2]\n[[1, -2.5],\n [inf, 4]]\n");
