@@ -1,6 +1,7 @@
 #include "ops/axes.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 const node *tgi_node_along(tg_tensor x, int *axis) {
   const node *n = node_of(x.tape, x);
@@ -51,8 +52,15 @@ const int64_t *tgi_checked_indices(tg_tape *tape, const node *indices, int64_t s
   return wide;
 }
 
+static bool overflows(tg_dtype dtype, double value) {
+  double stored = 0, read = 0;
+  tgi_convert(&stored, dtype, &value, TG_F64, 1);
+  tgi_convert(&read, TG_F64, &stored, dtype, 1);
+  return isfinite(value) && isinf(read);
+}
+
 bool tgi_check_fill(tg_tape *tape, tg_dtype dtype, double value) {
-  if (tgi_holds(dtype, value)) return true;
+  if (tgi_holds(dtype, value) && !overflows(dtype, value)) return true;
   tgi_fail(tape, TG_ERROR_ARGUMENT, "%s cannot hold %.17g; use a wider type", tg_dtype_name(dtype), value);
   return false;
 }

@@ -63,6 +63,8 @@ tg_tensor tg_masked_fill(tg_tensor x, tg_tensor mask, double value) {
   tg_tape *tape = TAPE_OF(x, mask);
   ENTER(tape);
   const node *n = node_of(tape, x);
-  if (!n || !node_of(tape, mask) || !tgi_check_fill(tape, n->dtype, value)) return invalid(tape);
+  if (!n || !node_of(tape, mask)) return invalid(tape);
+  // A float may overflow: -1e9 stands for -inf in attention masks, and is that in f16.
+  if (!is_float(n->dtype) && !tgi_check_fill(tape, n->dtype, value)) return invalid(tape);
   return tg_where(mask, tgi_number(tape, n->dtype, value), x);
 }

@@ -19,17 +19,20 @@ static double divided_difference(double start, double end, double divisor) {
   return isinf(end - start) ? end / divisor - start / divisor : (end - start) / divisor;
 }
 
+// A constant [count] for the values start + i step. Null if the tape fails, as it does if the type cannot hold them.
+static const node *new_range(tg_tape *tape, tg_dtype dtype, double start, double step, int64_t count) {
+  const double last = fma((double)(count - 1), step, start);
+  if (count && !(tgi_check_fill(tape, dtype, start) && tgi_check_fill(tape, dtype, last))) return NULL;
+  return tgi_new_constant(tape, dtype, &TG_DIMS(count));
+}
+
 // The values start + i step in an integer type, exactly, even where f64 has gaps.
 static tg_tensor whole_range(tg_tape *tape, tg_dtype dtype, double start, double step, int64_t count) {
   if (start != trunc(start) || step != trunc(step)) {
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "%s needs a whole start and step, not %g and %g", tg_dtype_name(dtype),
                     start, step);
   }
-  if (count &&
-      !(tgi_check_fill(tape, dtype, start) && tgi_check_fill(tape, dtype, start + (double)(count - 1) * step))) {
-    return invalid(tape);
-  }
-  const node *y = tgi_new_constant(tape, dtype, &TG_DIMS(count));
+  const node *y = new_range(tape, dtype, start, step, count);
   if (!y) return invalid(tape);
   const uint64_t size = count > 1 ? (uint64_t)fabs(step) : 0, stride = step < 0 ? -size : size;
   for (int64_t i = 0; i < count; i++) {
@@ -50,7 +53,7 @@ tg_tensor tg_arange(tg_tape *tape, tg_dtype dtype, double start, double stop, do
     return tgi_fail(tape, TG_ERROR_SHAPE, "%g steps overflow: a tensor has at most 2^56 elements", count);
   }
   if (is_integer(dtype)) return whole_range(tape, dtype, start, step, (int64_t)count);
-  const node *y = tgi_new_constant(tape, dtype, &TG_DIMS((int64_t)count));
+  const node *y = new_range(tape, dtype, start, step, (int64_t)count);
   if (!y) return invalid(tape);
   for (int64_t i = 0; i < y->numel; i++) tgi_write(y->data, dtype, i, fma((double)i, step, start));
   return handle_of(tape, y);

@@ -140,6 +140,8 @@ Test(indexing, arange) {
   EXPECT_SHAPE(tg_arange(t, TG_I64, 2, 2, 1), TG_DIMS(0));
   cr_expect_eq(tg_data_i64(tg_arange(t, TG_I64, 0x1p60, 0x1p60 + 256, 1))[1], (1LL << 60) + 1);
   EXPECT_ERROR(tg_arange(t, TG_U8, 0, 257, 1), TG_ERROR_ARGUMENT, "u8 cannot hold 256");
+  EXPECT_ERROR(tg_arange(t, TG_F16, 0, 8e4, 1e4), TG_ERROR_ARGUMENT, "f16 cannot hold 70000");
+  EXPECT_VALUES(tg_arange(t, TG_F16, 0, 1e5, 65504), 0, 65504);
   EXPECT_ERROR(tg_arange(t, TG_I64, 0, 1, 0.5), TG_ERROR_ARGUMENT, "whole");
   EXPECT_ERROR(tg_arange(t, TG_F32, 0, 1, 0), TG_ERROR_ARGUMENT, "does not lead");
   EXPECT_ERROR(tg_arange(t, TG_F32, 0, 1, -1), TG_ERROR_ARGUMENT, "does not lead");
@@ -161,6 +163,7 @@ Test(indexing, linspace_and_eye) {
   EXPECT_VALUES(tg_eye(t, TG_BOOL, 2, 3), 1, 0, 0, 0, 1, 0);
   EXPECT_ERROR(tg_linspace(t, TG_F32, 0, INFINITY, 2), TG_ERROR_ARGUMENT, "finite");
   EXPECT_ERROR(tg_linspace(t, TG_F32, 0, 1, -1), TG_ERROR_SHAPE, "negative");
+  EXPECT_ERROR(tg_linspace(t, TG_F32, -1e39, 0, 3), TG_ERROR_ARGUMENT, "f32 cannot hold");
   EXPECT_ERROR(tg_linspace(t, TG_I8, 0, 128, 2), TG_ERROR_ARGUMENT, "i8 cannot hold 128");
   EXPECT_ERROR(tg_eye(t, TG_F32, 1LL << 40, 1LL << 40), TG_ERROR_SHAPE, "overflows");
 }

@@ -201,6 +201,7 @@ Test(shapes, borders) {
   EXPECT_ERROR(tg_pad(x, TG_DIMS(INT64_MIN, INT64_MIN), 0), TG_ERROR_SHAPE, "crop more");
   EXPECT_ERROR(tg_pad(x, TG_DIMS(INT64_MAX, 1), 0), TG_ERROR_SHAPE, "overflow");
   EXPECT_ERROR(tg_pad(x, TG_DIMS(1, 1), 256), TG_ERROR_ARGUMENT, "u8 cannot hold 256");
+  EXPECT_ERROR(tg_pad(VECTOR(TG_F16, 1), TG_DIMS(1, 1), 1e5), TG_ERROR_ARGUMENT, "f16 cannot hold 100000");
   EXPECT_ERROR(tg_pad_with(x, TG_DIMS(3, 0), TG_PAD_REFLECT), TG_ERROR_SHAPE, "can add 2 at each end, not 3");
   EXPECT_ERROR(tg_pad_with(x, TG_DIMS(0, 4), TG_PAD_CIRCULAR), TG_ERROR_SHAPE, "can add 3");
   EXPECT_ERROR(tg_pad_with(tg_slice(x, 0, 0, 0, 1), TG_DIMS(0, 1), TG_PAD_REPLICATE), TG_ERROR_SHAPE, "size 0");
@@ -215,6 +216,7 @@ Test(shapes, masks_drop_nan_and_inf) {
   EXPECT_VALUES(tg_tril(x, INT64_MIN), 0, 0, 0, 0);
   EXPECT_VALUES(tg_triu(x, INT64_MAX), 0, 0, 0, 0);
   EXPECT_VALUES(tg_masked_fill(x, VECTOR(TG_BOOL, 0, 1), -INFINITY), 1, -INFINITY, 4, -INFINITY);
+  EXPECT_VALUES(tg_masked_fill(VECTOR(TG_F16, 1, 2), VECTOR(TG_BOOL, 0, 1), -1e9), 1, -INFINITY);
   EXPECT_ERROR(tg_masked_fill(VECTOR(TG_I64, 1), VECTOR(TG_BOOL, 1), NAN), TG_ERROR_ARGUMENT, "i64 cannot hold");
   EXPECT_ERROR(tg_triu(VECTOR(TG_F32, 1), 0), TG_ERROR_SHAPE, "rows, columns");
   EXPECT_ERROR(tg_diagonal(x, 0, 1, -1), TG_ERROR_SHAPE, "twice");
