@@ -266,3 +266,19 @@ Test(explain, applies_elementwise_operations_by_name) {
   cr_expect_eq(tg_elementwise_list(two, 2), tg_elementwise_list(NULL, 0));
   cr_expect(two[1].name && !two[2].name);
 }
+
+static tg_tensor unchanged(tg_call *call) { return call->inputs[0]; }
+static tg_tensor counting_its_calls(const tg_call *call, int input, tg_tensor grad) {
+  const tg_tensor calls = *(const tg_tensor *)call->captured;
+  tg_assign(calls, tg_add_scalar(calls, 1));
+  return (void)input, grad;
+}
+
+Test(explain, a_closure_assigns_nothing) {
+  const tg_tensor x = named_scalar("x", 2), calls = tg_state("calls", VECTOR(TG_F32, 0));
+  const tg_tensor y = tg_apply(&(tg_op){"hook", unchanged, counting_its_calls}, &x, 1, &calls, sizeof calls);
+  EXPECT_HAS(text_of(y), "dx = 1");
+  EXPECT_VALUES(calls, 0);
+  tg_backward(y);
+  EXPECT_VALUES(calls, 1);
+}
