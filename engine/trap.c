@@ -91,9 +91,12 @@ static phrase describe_inputs(const tg_tape *tape, const node *y, int64_t index)
   return result;
 }
 
-static dims_text position_text(const node *x, int64_t index) {
+// " at [1, 2]", or nothing for a scalar.
+static phrase position_text(const node *x, int64_t index) {
   const tg_dims position = tgi_position(x->shape, index);
-  return tgi_dims_text(&position);
+  phrase result = {""};
+  if (position.count) append(&result, " at %s", SHAPE_TEXT(&position));
+  return result;
 }
 
 void tgi_trap_value(tg_tape *tape, const node *y) {
@@ -103,9 +106,8 @@ void tgi_trap_value(tg_tape *tape, const node *y) {
   const bool by_element = y->op->elementwise != NULL;
   const int64_t at = find_culprit(y, (array){0}, array_of(y), y->numel, by_element);
   if (at < 0) return;
-  tgi_fail(tape, TG_ERROR_NOT_FINITE, "%s gave %s at %s, from %s", y->op->name,
-           spelled(tgi_read(y->data, y->dtype, at)), position_text(y, at).text,
-           describe_inputs(tape, y, by_element ? at : -1).text);
+  tgi_fail(tape, TG_ERROR_NOT_FINITE, "%s gave %s%s, from %s", y->op->name, spelled(tgi_read(y->data, y->dtype, at)),
+           position_text(y, at).text, describe_inputs(tape, y, by_element ? at : -1).text);
 }
 
 void tgi_trap_gradient(tg_tape *tape, const node *y, int input, array grad, array passed) {
@@ -115,9 +117,8 @@ void tgi_trap_gradient(tg_tape *tape, const node *y, int input, array grad, arra
   if (at < 0) return;
   phrase sources = describe_inputs(tape, y, by_element ? at : -1);
   if (by_element) append(&sources, " and an upstream gradient of %g", tgi_read(grad.data, grad.dtype, at));
-  tgi_fail(tape, TG_ERROR_NOT_FINITE, "the gradient of %s gave %s at %s of input %d, from %s",
-           tgi_describe(tape, y).text, spelled(tgi_read(passed.data, passed.dtype, at)), position_text(x, at).text,
-           input, sources.text);
+  tgi_fail(tape, TG_ERROR_NOT_FINITE, "the gradient of %s gave %s%s for input %d, from %s", tgi_describe(tape, y).text,
+           spelled(tgi_read(passed.data, passed.dtype, at)), position_text(x, at).text, input, sources.text);
 }
 
 void tgi_trap_sum(tg_tape *tape, const node *x, array a, array b) {
@@ -125,7 +126,7 @@ void tgi_trap_sum(tg_tape *tape, const node *x, array a, array b) {
     const double first = tgi_read(a.data, a.dtype, i), second = tgi_read(b.data, b.dtype, i);
     const double sum = a.dtype == TG_F32 ? (float)first + (float)second : first + second;
     if (badness_of(sum) <= worse(badness_of(first), badness_of(second))) continue;
-    tgi_fail(tape, TG_ERROR_NOT_FINITE, "the gradients %g and %g of %s add up to %s at %s", first, second,
+    tgi_fail(tape, TG_ERROR_NOT_FINITE, "the gradients %g and %g of %s add up to %s%s", first, second,
              tgi_describe(tape, x).text, spelled(sum), position_text(x, i).text);
     return;
   }

@@ -29,15 +29,14 @@ static new_value replay_span(tg_tape *tape, span s, const node *result, new_valu
 
 static new_value replay_node(tg_tape *tape, const span *s, const node *y) {
   tg_tensor *in = tgi_working_room(tape, y->input_count, sizeof *in);
-  bool changes = false, passed_exempt = false, could_need_grad = false;
+  bool changes = false, passed_exempt = false;
   for (int i = 0; in && i < y->input_count; i++) {
     const new_value x = value_of(s, y->in[i]);
     in[i] = is_none(x.tensor) ? input_of(tape, y, i) : x.tensor;
     changes |= !is_none(x.tensor);
     passed_exempt |= x.passed_exempt;
-    could_need_grad |= y->in[i]->needs_grad && y->op->backward && is_float(y->dtype);
   }
-  if (!changes || (could_need_grad && !y->needs_grad)) return (new_value){0};  // the latter: recording was off
+  if (!changes || tgi_was_not_recorded(y)) return (new_value){0};
   if (y->op->is_block) {
     const uint32_t first = tape->count;
     const node *result = tgi_open_block(tape, y);

@@ -7,10 +7,10 @@ enum { SURVEY_WORK = 1 << 21, FEWEST_SURVEYED = 16, MOST_SURVEYED = 4096 };
 
 // What the examined elements have in common.
 typedef struct {
-  int64_t examined, wrong, missing, non_finite, unexpected;  // the last three are among the wrong
-  int64_t first_wrong, last_right;                           // last_right: with a gradient other than zero
-  int64_t first_column, last_right_column;                   // the same along the last axis
-  double low_ratio, high_ratio;                              // what analytic / numeric can be, to fit them all
+  int64_t examined, wrong, missing, non_finite, unexpected, transposed;  // the last four are among the wrong
+  int64_t first_wrong, last_right;                                       // last_right: with a gradient other than zero
+  int64_t first_column, last_right_column;                               // the same along the last axis
+  double low_ratio, high_ratio;  // what analytic / numeric can be, to fit them all
   int64_t worst_at;
   comparison worst;
 } pattern;
@@ -20,6 +20,21 @@ static double gap_of(const comparison *c) { return isfinite(c->analytic) ? fabs(
 static int64_t row_length(const trial *t) {
   const tg_dims *shape = given_input(t->of, t->input)->shape;
   return shape->count ? shape->at[shape->count - 1] : 1;
+}
+
+// Whether `claim` is a measured value, as far as its error and f32's rounding can tell.
+static bool matches(double claim, double measured, double error) {
+  return fabs(claim - measured) <= 4 * error + 1e-5 * fabs(measured);
+}
+
+// Where element k would lie if the last two axes changed places. A flat input is taken for a square if it can be one.
+static int64_t transposed_index(const trial *t, int64_t k) {
+  const tg_dims *shape = given_input(t->of, t->input)->shape;
+  const int64_t side = llround(sqrt((double)t->size));
+  if (shape->count < 2 && side * side != t->size) return k;
+  const int64_t rows = shape->count < 2 ? side : shape->at[shape->count - 2];
+  const int64_t columns = shape->count < 2 ? side : row_length(t), within = k % (rows * columns);
+  return k - within + within % columns * rows + within / columns;
 }
 
 static void add_to_pattern(const trial *t, pattern *p, int64_t k, const comparison *c) {
@@ -37,6 +52,7 @@ static void add_to_pattern(const trial *t, pattern *p, int64_t k, const comparis
   p->missing += c->analytic == 0;
   p->non_finite += !isfinite(c->analytic);
   p->unexpected += is_zero;
+  p->transposed += matches(t->claims[c->how][transposed_index(t, k)], c->numeric, c->error);
   if (gap_of(c) > gap_of(&p->worst) * (1 + 1e-6)) p->worst = *c, p->worst_at = k;
   if (is_zero) return;
   const double ratio = c->analytic / c->numeric;
@@ -79,6 +95,25 @@ static bool ignores_upstream(trial *t, claim_way how) {
     any |= claim != 0 && isfinite(claim);
   }
   return any;
+}
+
+// "first" or "last", if several results depend on the worst element, and its claim is that one's share alone.
+static const char *lone_share(trial *t, const pattern *p) {
+  const double step = tgi_aim_at(t, p->worst_at, tgi_stride(t, 0));
+  if (step == 0) return NULL;
+  tgi_take_differences(t);
+  int64_t ends[] = {-1, -1};
+  for (int64_t j = 0; j < t->outputs; j++) {
+    if (t->upstream[j] == 0 || !(fabs(t->slopes[j]) > 4 * t->errors[j])) continue;
+    if (ends[0] < 0) ends[0] = j;
+    ends[1] = j;
+  }
+  for (int end = 0; end < 2 && ends[0] < ends[1]; end++) {
+    const double weight = t->upstream[ends[end]] / step, share = weight * t->slopes[ends[end]];
+    const double error = fabs(weight) * t->errors[ends[end]];
+    if (error < gap_of(&p->worst) / 100 && matches(p->worst.analytic, share, error)) return end ? "last" : "first";
+  }
+  return NULL;
 }
 
 // Names the constant that a factor between `low` and `high` matches, if there is one.
@@ -144,6 +179,7 @@ static void say_kind(trial *t, const pattern *p) {
   const char *are = is_one ? "is" : "are";
   const bool has_factor = !p->unexpected && !p->missing && !p->non_finite && p->low_ratio <= p->high_ratio &&
                           p->low_ratio * p->high_ratio > 0;
+  const char *lone = lone_share(t, p);
   if (p->non_finite == p->wrong) {
     APPEND(r->message, "%s not finite%s", are, t->of->node && !t->of->node->op->replay ? ", or never stored" : "");
   } else if (p->missing == p->wrong) {
@@ -152,6 +188,10 @@ static void say_kind(trial *t, const pattern *p) {
     APPEND(r->message, "%s wrong: the upstream gradient is ignored", are);
   } else if (p->unexpected == p->wrong) {
     APPEND(r->message, "should be zero");
+  } else if (p->transposed == p->wrong && !is_one) {
+    APPEND(r->message, "%s wrong: the gradient is transposed", are);
+  } else if (lone) {
+    APPEND(r->message, "%s wrong: of the results that use an element, only the %s is counted", are, lone);
   } else if (has_factor) {
     say_factor(t, p->low_ratio, p->high_ratio, is_one);
   } else {

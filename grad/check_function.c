@@ -1,4 +1,6 @@
 // A function is checked twice: its operations one at a time, which names a faulty one, and then from end to end.
+#include "engine/variable.h"
+#include "engine/walk.h"
 #include "grad/check_dependence.h"
 #include "grad/check_graph.h"
 #include "grad/check_search.h"
@@ -41,22 +43,57 @@ static void check_end_to_end(const subject *s, const check *parts) {
   if (s->order < c->options.order && goes_on(c) && tgi_higher_subject(&higher, s)) check_end_to_end(&higher, parts);
 }
 
+static void check_function(check *c, tg_function f, const tg_tensor *inputs, int count, const void *captured) {
+  subject s;
+  if (!tgi_function_subject(&s, c, f, inputs, count, captured)) return;
+  const node *y = node_at(c->tape, s.seen.index);
+  check parts = *c;  // with findings of its own
+  tgi_check_graph(&parts, y, c->before.count);
+  tgi_forgive(c->tape);
+  if (parts.report.verdict == TG_CHECK_FAILED) {
+    *c = parts;
+    return;
+  }
+  if (parts.saw_non_finite) tgi_note_zero_rule(c, y, c->before.count);
+  check_end_to_end(&s, &parts);
+}
+
+// ---- f may call tg_backward or tg_zero_grad, so it is given copies of the variables' sums ----
+
+// Returns the variables' records as they were, newest first. Null if there was no room, with nothing changed.
+static const variable *lend_copies_of_sums(tg_tape *tape) {
+  int64_t count = 0;
+  for (const variable *each = tape->variables; each; each = each->older) count++;
+  variable *const originals = tgi_working_room(tape, count, sizeof *originals), *next = originals;
+  for (variable *each = tape->variables; next && each; each = each->older) {
+    *next++ = *each;
+    if (!each->grad) continue;
+    const tg_dtype dtype = real_type(each->node->dtype);
+    void *copy = tgi_pool_take(tape, each->node->numel, size_of(dtype));
+    if (copy) tgi_store(tape, dtype, copy, each->grad, each->node->numel, false);
+    each->grad = copy;
+  }
+  return originals;
+}
+
+static void restore_sums(tg_tape *tape, variable *newest, const variable *originals) {
+  for (variable *each = newest; originals && each; each = each->older, originals++) {
+    tgi_clear_grad(tape, each);
+    each->grad = originals->grad;
+    each->own_grad = originals->own_grad;
+  }
+}
+
 tg_check_report tg_check_function(tg_function f, const tg_tensor *inputs, int count, const void *captured,
                                   tg_check_options options) {
   tg_tape *tape = inputs ? tape_among(inputs, count) : NULL;
   ENTER(tape);
   check c;
-  subject s;
   if (!tgi_begin_check(&c, tape, options) || !tape) return tgi_end_check(&c);
   if (!f) tgi_fail(tape, TG_ERROR_ARGUMENT, "the function is null");
-  if (!f || !tgi_function_subject(&s, &c, f, inputs, count, captured)) return tgi_end_check(&c);
-
-  const node *y = node_at(tape, s.seen.index);
-  check parts = c;  // with findings of its own
-  tgi_check_graph(&parts, y, c.before.count);
-  tgi_forgive(tape);
-  if (parts.report.verdict == TG_CHECK_FAILED) return tgi_end_check(&parts);
-  if (parts.saw_non_finite) tgi_note_zero_rule(&c, y, c.before.count);
-  check_end_to_end(&s, &parts);
+  variable *newest = tape->variables;
+  const variable *originals = lend_copies_of_sums(tape);
+  if (!failed(tape)) check_function(&c, f, inputs, count, captured);
+  restore_sums(tape, newest, originals);
   return tgi_end_check(&c);
 }

@@ -28,6 +28,11 @@ bool tgi_forgive(tg_tape *tape) {
   return true;
 }
 
+const char *tgi_cause(const tg_tape *tape) {
+  const char *colon = strstr(tape->message, ": ");
+  return colon && strncmp(tape->message, "check_", strlen("check_")) == 0 ? colon + 2 : tape->message;
+}
+
 static bool is_amount(double x) { return isfinite(x) && x >= 0; }
 
 bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options) {
@@ -56,6 +61,7 @@ bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the tolerances and the step must be finite and not negative");
   }
   if (!options.order) c->options.order = 1;
+  c->order_reached = c->options.order;
   return goes_on(c);
 }
 
@@ -79,7 +85,7 @@ static void sum_up(check *c) {
   APPEND(r->message, "%" PRId64 " element%s", r->checked, plural(r->checked));
   if (c->operations) APPEND(r->message, " in %" PRId64 " operation%s", c->operations, plural(c->operations));
   APPEND(r->message, " agree%s with finite differences", r->checked == 1 ? "s" : "");
-  if (r->order > 1) APPEND(r->message, " up to order %d", r->order);
+  if (r->order > 1) APPEND(r->message, " up to order %d", c->order_reached);
   if (c->resolution > 0) APPEND(r->message, ", which are good to %.0e", c->resolution);
   if (r->kinks) APPEND(r->message, "; %" PRId64 " left out at a kink or a domain's edge", r->kinks);
   if (c->exempt) APPEND(r->message, "; %" PRId64 " surrogate%s exempt", c->exempt, plural(c->exempt));

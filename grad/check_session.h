@@ -14,7 +14,7 @@
 #include "engine/operation.h"
 #include "tapegrad/check.h"
 
-enum { NOTE_BYTES = 400, HIGHEST_ORDER = 4 };
+enum { NOTE_BYTES = 512, HIGHEST_ORDER = 4 };
 
 typedef struct {
   tg_tape *tape;
@@ -23,6 +23,7 @@ typedef struct {
   random_stream draws;     // the check's own random numbers
 
   int64_t operations, exempt;
+  int order_reached;       // below the one asked for, if some derivative does not exist
   double resolution;       // the widest relative error among the differences that a pass rests on
   bool saw_non_finite;     // some closure gave inf or NaN
   char doubt[NOTE_BYTES];  // the first reason why a pass would be inconclusive
@@ -45,6 +46,9 @@ static inline bool goes_on(const check *c) { return c->report.verdict == TG_CHEC
 
 // Clears an error that only says "this cannot be computed". False if there is none, or memory ran out.
 bool tgi_forgive(tg_tape *tape);
+
+// The tape's error, without the name of the check that met it.
+const char *tgi_cause(const tg_tape *tape);
 
 // Adds to the text in a char array, as far as it fits.
 void tgi_append(char *text, size_t capacity, const char *format, ...) __attribute__((format(printf, 3, 4)));

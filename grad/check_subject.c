@@ -23,6 +23,13 @@ place_text tgi_subject_name(const subject *s) {
   return place;
 }
 
+void tgi_doubt_order(const subject *s) {
+  check *c = s->check;
+  SAY_ONCE(c->doubt, "%.120s has no derivative of order %d: %.350s", tgi_subject_name(s).text, s->order,
+           tgi_cause(c->tape));
+  if (s->order <= c->order_reached) c->order_reached = s->order - 1;
+}
+
 // ---- Running ----
 
 // The gradients of all the lower subject's inputs, end to end in one vector.
@@ -203,8 +210,7 @@ bool tgi_higher_subject(subject *s, const subject *lower) {
   memcpy(s->given, lower->given, (size_t)lower->count * sizeof *s->given);
   s->given[lower->count] = variable_like(c->tape, y, upstream);
   if (finish_subject(s) || !failed(c->tape)) return goes_on(c);
-  SAY_ONCE(c->doubt, "%.120s has no derivative of order %d: %.160s", tgi_subject_name(s).text, s->order,
-           c->tape->message);
+  tgi_doubt_order(s);
   tgi_forgive(c->tape);
   return false;
 }
@@ -226,8 +232,8 @@ static void call_closure(check *c, const node *y, claim_way how, int input, cons
   const node *grad = node_of(tape, tgi_from_doubles(tape, real_type(y->dtype), y->shape, upstream));
   gradient *into = tgi_working_room(tape, y->input_count, sizeof *into);
   // Sweeps ask for any subset of the gradients. The stored way asks for all, and the others now for all and now for
-  // one.
-  const bool alone = how != STORED && c->draws.counter % 2;
+  // one. A user's closure gives one at a time anyway, and asking for just that one puts an error down to its input.
+  const bool alone = y->op->replay || (how != STORED && c->draws.counter % 2);
   for (int i = 0; into && i < y->input_count; i++) {
     if (i != input && (alone || !y->in[i]->needs_grad)) continue;
     const node *buffer = tgi_new_constant(tape, real_type(y->in[i]->dtype), y->in[i]->shape);

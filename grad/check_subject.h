@@ -39,6 +39,8 @@ bool tgi_higher_subject(subject *s, const subject *lower);
 static inline const subject *root_of(const subject *s) { return s->lower ? root_of(s->lower) : s; }
 static inline const node *given_input(const subject *s, int i) { return node_at(s->check->tape, s->given[i].index); }
 place_text tgi_subject_name(const subject *s);
+// Makes the check inconclusive, because the tape's error says that the subject's order cannot be had.
+void tgi_doubt_order(const subject *s);
 
 bool tgi_has_way(const subject *s, claim_way how);
 

@@ -13,7 +13,10 @@ const node *tgi_open_block(tg_tape *tape, const node *whole) {
 
 static void check_node(check *c, const node *y) {
   const uint32_t start = c->tape->count;
-  if (y->op->surrogate) {
+  if (tgi_is_raw_gradient(y)) {
+    SAY_ONCE(c->doubt, "the gradient of %.200s is used here, but it has no derivative: the tape never saw it computed",
+             tgi_place_of(c->tape, y->in[2]).text);
+  } else if (y->op->surrogate) {
     c->exempt++;
   } else if (y->op->is_block) {
     const node *inner = tgi_open_block(c->tape, y);

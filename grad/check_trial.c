@@ -28,13 +28,14 @@ static void give_up_way(trial *t, claim_way how) {
   const node *y = root_of(t->of)->node;
   if (tape->status == TG_ERROR_MEMORY) return;
   if (is_recorded(how) && (!y || !tgi_find_operation(y->op->name) || y->op->replay)) {
-    SAY_ONCE(t->check->note, "only the fast closure of %.200s can be checked", tgi_subject_name(t->of).text);
+    if (t->claims[STORED]) {
+      SAY_ONCE(t->check->note, "only the fast closure of %.200s can be checked", tgi_subject_name(t->of).text);
+    }
   } else if (t->of->order > 1 && tape->status == TG_ERROR_ARGUMENT) {
-    SAY_ONCE(t->check->doubt, "%.120s has no derivative of order %d: %.160s", tgi_subject_name(t->of).text,
-             t->of->order, tape->message);
+    tgi_doubt_order(t->of);
   } else {
     tgi_blame(t);
-    APPEND(t->check->report.message, "its gradient fails: %.600s", tape->message);
+    APPEND(t->check->report.message, "its gradient fails: %.600s", tgi_cause(tape));
   }
   t->claims[how] = NULL;
   tgi_forgive(tape);

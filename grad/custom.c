@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/label.h"
+#include "engine/variable.h"
 #include "engine/walk.h"
 #include "grad/replay.h"
 #include "tapegrad/elementwise.h"
@@ -19,6 +20,8 @@ typedef struct {
   const void *captured;
   size_t captured_size;
   random_stream random;
+  uint32_t first_inner;  // the first node that the forward function made
+  int running;           // calls of the closure that have not returned
 } custom_capture;
 
 // ---- A gradient computed from raw data: right as a value, but the tape cannot see what it depends on ----
@@ -29,7 +32,8 @@ static tg_tensor raw_gradient_recorded(tg_tape *tape, const node *y, int input, 
   (void)input, (void)grad;
   return tgi_fail(tape, TG_ERROR_ARGUMENT,
                   "the gradient of %s cannot be differentiated, because it was computed from raw data (tg_data or "
-                  "tg_item); build its closure and what it saves from tapegrad operations",
+                  "tg_item), from a new variable or with recording off; build its closure and what it saves from "
+                  "recorded operations on its inputs",
                   tgi_describe(tape, y->in[2]).text);
 }
 
@@ -46,9 +50,18 @@ static const operation raw_gradient_op = {.name = "raw_gradient",
                                           .types = TAKES_ANY,
                                           .surrogate = true};
 
-bool tgi_has_raw_gradient(const tg_tape *tape, uint32_t boundary) {
-  for (uint32_t index = boundary; index < tape->count; index++) {
-    if (node_at(tape, index)->op == &raw_gradient_op) return true;
+bool tgi_is_raw_gradient(const node *y) { return y->op == &raw_gradient_op; }
+
+static void custom_forward(tg_tape *tape, node *y);
+
+// Whether the user's code that began with `boundary` nodes and `raw_reads` has hidden a dependence from the tape.
+static bool left_the_tape(const tg_tape *tape, uint32_t boundary, uint64_t raw_reads) {
+  if (tape->raw_reads != raw_reads) return true;
+  for (uint32_t index = tape->count; index-- > boundary;) {
+    const node *n = node_at(tape, index);
+    if (tgi_was_not_recorded(n) || (owns_variable(n) && n->needs_grad)) return true;
+    // Another user's operation answers for its own nodes.
+    if (n->op && n->op->forward == custom_forward) index = ((const custom_capture *)n->capture)->first_inner;
   }
   return false;
 }
@@ -72,10 +85,16 @@ static const node *check_gradient(tg_tape *tape, const node *y, int input, tg_te
 }
 
 static const node *call_closure(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const custom_capture *c = y->capture;
+  custom_capture *c = y->capture;
   if (!c->user.backward) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%s has no gradient closure", tgi_describe(tape, y).text);
     return NULL;
+  }
+  if (c->running == y->input_count) {  // so some input's gradient is waiting for itself
+    tgi_fail(tape, TG_ERROR_ARGUMENT,
+             "the closure of %s differentiates its own output, which calls it again without end; differentiate a "
+             "result that is computed without this operation",
+             tgi_describe(tape, y).text);
   }
   tg_tensor *inputs = failed(tape) ? NULL : tgi_input_handles(tape, y);
   if (!inputs) return NULL;
@@ -83,7 +102,9 @@ static const node *call_closure(tg_tape *tape, const node *y, int input, tg_tens
   memcpy(call.saved, c->saved, sizeof call.saved);
   const user_scope scope = tgi_enter_user_code(tape, NULL);
   tape->recording = true;  // so that the closure may itself take derivatives
+  c->running++;
   const tg_tensor result = c->user.backward(&call, input, grad);
+  c->running--;
   tgi_leave_user_code(tape, scope);
   tgi_pool_give(tape, inputs);
   return check_gradient(tape, y, input, result);
@@ -105,10 +126,11 @@ static void custom_backward(tg_tape *tape, const node *y, const void *grad, cons
 
 static tg_tensor custom_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const custom_capture *c = y->capture;
+  const uint32_t boundary = tape->count;
   const uint64_t raw_reads = tape->raw_reads;
   const node *result = call_closure(tape, y, input, grad);
   if (!result) return invalid(tape);
-  if (tape->raw_reads == raw_reads && !c->saved_is_raw) return handle_of(tape, result);
+  if (!c->saved_is_raw && !left_the_tape(tape, boundary, raw_reads)) return handle_of(tape, result);
   return tgi_record(tape, &raw_gradient_op, (const tg_tensor[]){handle_of(tape, result), grad, handle_of(tape, y)}, 3,
                     NULL);
 }
@@ -144,11 +166,12 @@ static tg_tensor custom_replay(tg_tape *tape, const node *y, const tg_tensor *in
 static tg_tensor apply(tg_tape *tape, const tg_op *op, tg_call call, size_t captured_size,
                        const random_stream *repeat) {
   if (failed(tape)) return invalid(tape);
+  const uint32_t boundary = tape->count;
   custom_capture c = {.user = *op,
                       .captured = call.captured,
                       .captured_size = captured_size,
-                      .random = repeat ? *repeat : tape->random};
-  const uint32_t boundary = tape->count;
+                      .random = repeat ? *repeat : tape->random,
+                      .first_inner = boundary};
   const uint64_t raw_reads = tape->raw_reads;
   const tg_call given = call;
   const user_scope scope = tgi_enter_user_code(tape, repeat);
@@ -158,10 +181,12 @@ static tg_tensor apply(tg_tape *tape, const tg_op *op, tg_call call, size_t capt
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "the forward function of %.100s gave no tensor", op->name);
   const node *output = node_of(tape, c.output);
   if (output && tape->recording) refuse_unlisted(tape, op, output, boundary, &given);
+  bool saves_its_own = false;  // a tensor that it made, rather than an input
   for (int i = 0; i < SAVED; i++) {
     c.saved[i] = call.saved[i];
-    c.saved_is_raw |= !is_none(c.saved[i]) && tape->raw_reads != raw_reads;
+    saves_its_own |= !is_none(c.saved[i]) && c.saved[i].index >= boundary;
   }
+  c.saved_is_raw = saves_its_own && tape->recording && left_the_tape(tape, boundary, raw_reads);
   tape->raw_reads = raw_reads;  // this node accounts for them, so a closure that uses it has read nothing unseen
   c.descriptor = (operation){.name = op->name,
                              .forward = custom_forward,

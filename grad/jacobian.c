@@ -1,6 +1,8 @@
 // Forward mode, Jacobians and Hessians, all from vector-Jacobian products.
 //
 // The VJP with cotangent u is J^T u, which is linear in u. So its own VJP with respect to u, along v, is J v.
+#include <math.h>
+
 #include "engine/sweep.h"
 #include "grad/replay.h"
 #include "grad/vjp.h"
@@ -22,6 +24,22 @@ static tg_tensor vjp_of_one(tg_tensor y, tg_tensor cotangent, tg_tensor x) {
   tg_tensor result = invalid(x.tape);
   tg_vjp(y, cotangent, &x, 1, &result);
   return result;
+}
+
+// At u = 0 the zero rule hides an infinite slope from the trap. So if a forward-mode result, with an equal part for
+// each element of y, is not finite, a reverse sweep from those elements lets the trap find the operation.
+static void trap_forward_mode(tg_tape *tape, const node *y, const tg_tensor *xs, int count, tg_tensor result) {
+  const node *found = tape->trapping ? node_of(tape, result) : NULL;
+  const uint32_t boundary = tape->count;
+  tg_tensor cotangent = TG_NONE;
+  void *seed = NULL;
+  for (int64_t i = 0; found && i < found->numel && !failed(tape); i++) {
+    if (isfinite(tgi_read(found->data, found->dtype, i))) continue;
+    if (!seed) cotangent = tg_zeros(tape, y->dtype, *y->shape, &seed);
+    if (seed) tgi_write(seed, y->dtype, i / (found->numel / y->numel), 1);
+  }
+  for (int i = 0; seed && i < count; i++) vjp_of_one(handle_of(tape, y), cotangent, xs[i]);
+  tgi_truncate(tape, boundary);
 }
 
 // With recording off the result is a constant, and nothing that led to it is needed.
@@ -52,9 +70,10 @@ tg_tensor tg_jvp(tg_tensor y, const tg_tensor *xs, const tg_tensor *tangents, in
     tape->recording = recording;
     result = tg_derivative(dot, handle_of(tape, u));
     u->needs_grad = false;
+    trap_forward_mode(tape, n, xs, count, result);
   }
   tgi_pool_give(tape, parts);
-  return tidy(tape, boundary, result);
+  return tidy(tape, boundary, failed(tape) ? invalid(tape) : result);
 }
 
 // Row i is the gradient of y's element i: [y's elements, x's elements].
@@ -74,19 +93,28 @@ static tg_tensor stack_rows(tg_tape *tape, const node *y, const node *x) {
   return result;
 }
 
+static bool has_raw_gradient(const tg_tape *tape, uint32_t boundary) {
+  for (uint32_t index = boundary; index < tape->count; index++) {
+    if (tgi_is_raw_gradient(node_at(tape, index))) return true;
+  }
+  return false;
+}
+
 // The rows of J^T, transposed. TG_NONE if a user's closure on the way rules out forward mode.
 static tg_tensor stack_columns(tg_tape *tape, const node *y, tg_tensor x) {
   const uint32_t boundary = tape->count;
   tg_tensor product = invalid(tape);
   node *u = record_transpose(tape, y, &x, 1, &product);
   const node *transposed = node_of(tape, product);
-  if (!u || !transposed || tgi_has_raw_gradient(tape, boundary)) {
+  if (!u || !transposed || has_raw_gradient(tape, boundary)) {
     tgi_truncate(tape, boundary);
     return failed(tape) ? invalid(tape) : TG_NONE;
   }
   const tg_tensor columns = stack_rows(tape, transposed, u);
   u->needs_grad = false;
-  return tg_cast(tg_transpose(columns, 0, 1), transposed->dtype);
+  const tg_tensor result = tg_cast(tg_transpose(columns, 0, 1), transposed->dtype);
+  trap_forward_mode(tape, y, &x, 1, result);
+  return failed(tape) ? invalid(tape) : result;
 }
 
 tg_tensor tg_jacobian(tg_tensor y, tg_tensor x) {

@@ -88,3 +88,11 @@ tg_tensor tgi_keep_only(tg_tape *tape, uint32_t boundary, tg_tensor x) {
   tgi_pool_give(tape, value);
   return kept;
 }
+
+bool tgi_was_not_recorded(const node *y) {
+  if (y->needs_grad || !y->op || !y->op->backward || !is_float(y->dtype)) return false;
+  for (int i = 0; i < y->input_count; i++) {
+    if (y->in[i]->needs_grad) return true;
+  }
+  return false;
+}

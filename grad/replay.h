@@ -30,5 +30,7 @@ node **tgi_outer_nodes(tg_tape *tape, const node *y, uint32_t boundary, bool gra
 // Frees the nodes from `boundary` on, but keeps x's value: as a constant, in a node of its own.
 tg_tensor tgi_keep_only(tg_tape *tape, uint32_t boundary, tg_tensor x);
 
-// Whether a node from `boundary` on is a gradient that a user's closure computed from raw data.
-bool tgi_has_raw_gradient(const tg_tape *tape, uint32_t boundary);
+// Whether y would pass on a gradient, but was made with recording off.
+bool tgi_was_not_recorded(const node *y);
+// Whether y is a gradient that a user's closure computed out of the tape's sight.
+bool tgi_is_raw_gradient(const node *y);

@@ -20,6 +20,7 @@ static void fast_vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *co
   const node *seed = node_of(tape, tg_cast(cotangent, real_type(y->dtype)));
   void **buffers = seed ? tgi_pool_take(tape, count, sizeof(void *)) : NULL;
   if (!buffers) return;
+  tape->raw_reads++;  // the results are constants that depend on variables
   tgi_sweep(tape, y, seed->data, xs, count, 0, buffers);
   for (int i = 0; i < count; i++) {
     const node *copy = buffers[i] ? tgi_new_constant(tape, xs[i]->dtype, xs[i]->shape) : NULL;

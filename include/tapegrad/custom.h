@@ -17,8 +17,8 @@ typedef struct {
 // grad = dL/d output, and returns dL/d that input, in its shape (TG_ERROR_SHAPE) and type (TG_ERROR_DTYPE).
 //
 // A closure built from tapegrad operations can be differentiated again. If it, or the forward function that filled
-// `saved`, reads raw data that depends on a variable (tg_data, tg_item), then first derivatives are right, higher ones
-// and tg_jvp are TG_ERROR_ARGUMENT, and Jacobians go by rows.
+// `saved`, reads raw data that depends on a variable (tg_data, tg_item), makes a variable or turns recording off, then
+// first derivatives are right, higher ones and tg_jvp are TG_ERROR_ARGUMENT, and Jacobians go by rows.
 typedef struct {
   const char *name;
   tg_tensor (*forward)(tg_call *call);

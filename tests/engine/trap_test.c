@@ -12,7 +12,7 @@ Test(trap, names_the_operation_the_element_and_its_inputs) {
   EXPECT_ERROR(tg_div(x, VECTOR(TG_F32, 1, 0)), TG_ERROR_NOT_FINITE, "div gave inf at [0, 1]");
   EXPECT_ERROR(tg_cast(tg_scalar_variable(t, 1e6), TG_F16), TG_ERROR_NOT_FINITE, "cast gave inf");
   const tg_tensor huge = tg_scalar_variable(t, 1e200), row = VECTOR(TG_F32, 1e30, 2);
-  EXPECT_ERROR(tg_mul(huge, huge), TG_ERROR_NOT_FINITE, "mul gave inf");
+  EXPECT_ERROR(tg_mul(huge, huge), TG_ERROR_NOT_FINITE, "mul gave inf, from");
   EXPECT_ERROR(tg_matmul(row, row), TG_ERROR_NOT_FINITE, "in [2, 1e+30]");
 }
 
@@ -29,7 +29,7 @@ Test(trap, finds_a_gradient_in_both_sweeps) {
   tg_tape_trap_non_finite(t, true);
   const tg_tensor x = tg_variable_from(VECTOR(TG_F64, 4, 0));
   char origin[64];
-  snprintf(origin, sizeof origin, "sqrt, trap_test.c:%d) gave inf at [1] of input 0", __LINE__ + 1);
+  snprintf(origin, sizeof origin, "sqrt, trap_test.c:%d) gave inf at [1] for input 0", __LINE__ + 1);
   const tg_tensor root = tg_sqrt(x);
   EXPECT_ERROR(tg_backward(tg_sum(root)), TG_ERROR_NOT_FINITE, origin);
   EXPECT_ERROR(tg_derivative(tg_sum(root), x), TG_ERROR_NOT_FINITE, origin);
@@ -46,4 +46,16 @@ Test(trap, finds_gradients_that_overflow_as_they_add_up) {
   const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 0));
   EXPECT_ERROR(tg_backward(tg_add(tg_mul_scalar(x, 3e38), tg_mul_scalar(x, 3e38))), TG_ERROR_NOT_FINITE,
                "add up to inf");
+}
+
+Test(trap, finds_an_infinite_slope_in_forward_mode) {
+  tg_tape_trap_non_finite(t, true);
+  const tg_tensor x = tg_scalar_variable(t, 0), one = tg_scalar_variable(t, 1);
+  const tg_tensor y = tg_sqrt(tg_add(x, VECTOR(TG_F64, 4, 0, 1)));
+  for (int recording = 0; recording < 2; recording++) {
+    tg_tape_set_recording(t, recording);
+    EXPECT_ERROR(tg_jvp(y, &x, &one, 1), TG_ERROR_NOT_FINITE, "gave inf at [1] for input 0");
+    EXPECT_ERROR(tg_jacobian(y, x), TG_ERROR_NOT_FINITE, "(sqrt,");
+  }
+  EXPECT_VALUES(tg_jvp(tg_select(y, 0, 0), &x, &one, 1), 0.25);
 }

@@ -67,6 +67,22 @@ Test(check, names_the_operation_the_factor_and_the_element) {
   EXPECT_REPORT(PASSED, "243 elements in 3 operations agree", TAPE(tg_sum(tg_tanh(right_log10(x)))));
 }
 
+static tg_tensor three_rows(tg_tensor x) { return tg_broadcast_to(x, TG_DIMS(3, tg_numel(x))); }
+static tg_tensor add_both(tg_call *call) { return tg_add(call->inputs[0], call->inputs[1]); }
+static tg_tensor unsummed(const tg_call *call, int input, tg_tensor g) { return (void)call, (void)input, g; }
+USER_OP(first_row_only, three_rows(x), tg_select(g, 0, 0), .any_dtype = true)
+USER_OP(last_row_only, three_rows(x), tg_select(g, 0, 2), .any_dtype = false)
+USER_OP(untransposed, tg_transpose(x, 0, 1), tg_reshape(g, tg_shape(x)), .any_dtype = false)
+
+Test(check, diagnoses_missing_sums_and_transposes) {
+  const tg_tensor in[] = {positive(TG_F32, TG_DIMS(5, 7)), positive(TG_F32, TG_DIMS(7))};
+  EXPECT_REPORT(FAILED, "only the first is counted", TAPE(first_row_only(in[1])));
+  EXPECT_REPORT(FAILED, "only the last is counted", TAPE(last_row_only(in[1])));
+  EXPECT_REPORT(FAILED, "the gradient is transposed", TAPE(untransposed(in[0])));
+  EXPECT_REPORT(FAILED, "input 1: its gradient fails: the closure of",
+                TAPE(tg_apply(&(tg_op){"bias", add_both, unsummed}, in, 2, NULL, 0)));
+}
+
 Test(check, diagnoses_each_kind_of_fault) {
   const tg_tensor x = positive(TG_F32, TG_DIMS(5, 7));
   EXPECT_REPORT(FAILED, "have the wrong sign and are 2 times too small", TAPE(small_log10(x)));
@@ -140,7 +156,10 @@ Test(check, goes_to_higher_orders) {
   EXPECT_REPORT(FAILED, "order 2, input 0: 6 of 6 elements are zero", r);
   cr_expect(r.order == 2 && !strcmp(r.op, "frozen_square"));
   tg_expect_tape(raw_square(x));
-  EXPECT_REPORT(INCONCLUSIVE, "no derivative of order 2", tg_check_tape(raw_square(x), (tg_check_options){.order = 2}));
+  const tg_check_report raw = tg_check_tape(raw_square(x), (tg_check_options){.order = 2});
+  EXPECT_REPORT(INCONCLUSIVE, "no derivative of order 2: the gradient of", raw);
+  EXPECT_REPORT(INCONCLUSIVE, "up to order 1,", raw);
+  EXPECT_REPORT(INCONCLUSIVE, "it has no derivative", TAPE(tg_derivative(tg_sum(raw_square(x)), x)));
 }
 
 Test(check, honours_a_chosen_tolerance_and_step) {
@@ -252,6 +271,22 @@ Test(check, leaves_the_tape_as_it_was) {
   EXPECT_SAME(states[0], mean, 0);
   EXPECT_SAME(tg_grad(x), grad, 0);
   cr_expect_eq(tg_backward(loss), TG_OK);
+}
+
+static tg_tensor with_a_sweep(const tg_tensor *in, const void *captured) {
+  const tg_tensor *outer = captured, y = tg_sum(tg_mul(tg_mul(in[0], outer[0]), tg_mul(outer[1], outer[2])));
+  tg_zero_grad(t);
+  tg_backward(y);
+  return y;
+}
+
+Test(check, leaves_the_sums_alone_when_the_function_sweeps) {
+  const tg_tensor outer[] = {VARIABLE(TG_F32, 1, 2), tg_scalar_variable(t, 3), tg_scalar_variable(t, 4)};
+  tg_backward(tg_add(tg_sum(tg_square(outer[0])), tg_mul(outer[1], outer[1])));
+  tg_expect_function(with_a_sweep, outer, 1, outer);
+  EXPECT_VALUES(tg_grad(outer[0]), 2, 4);
+  EXPECT_VALUES(tg_grad(outer[1]), 6);
+  EXPECT_VALUES(tg_grad(outer[2]), 0);
 }
 
 Test(check, reports_running_out_of_memory_at_any_point) {

@@ -58,9 +58,48 @@ Test(custom, a_raw_forward_function_with_a_recorded_closure_has_every_order) {
   EXPECT_VALUES(tg_derivative(tg_derivative(tg_derivative(y, x), x), x), exp(1));
 }
 
+// Other ways to e^x and its gradient that the tape cannot follow.
+static tg_tensor plain_exp(tg_call *call) { return tg_exp(call->inputs[0]); }
+static tg_tensor saving_unrecorded(tg_call *call) {
+  const bool recording = tg_tape_set_recording(t, false);
+  call->saved[0] = tg_exp(call->inputs[0]);
+  tg_tape_set_recording(t, recording);
+  return call->saved[0];
+}
+static tg_tensor unrecorded_gradient(const tg_call *call, int input, tg_tensor grad) {
+  const tg_tensor slope = tg_exp(call->inputs[input]);
+  tg_tape_set_recording(t, false);
+  return tg_mul(grad, slope);
+}
+static tg_tensor by_a_new_variable(const tg_call *call, int input, tg_tensor grad) {
+  const tg_tensor copy = tg_variable_from(call->inputs[input]);
+  return tg_mul(grad, tg_derivative(tg_exp(copy), copy));
+}
+static tg_tensor by_the_fast_sweep(const tg_call *call, int input, tg_tensor grad) {
+  const tg_tensor y = tg_exp(call->inputs[input]);
+  tg_tape_set_recording(t, false);
+  const tg_tensor slope = tg_derivative(y, call->inputs[input]);
+  tg_tape_set_recording(t, true);
+  return tg_mul(grad, slope);
+}
+
+static tg_tensor raw_saving_its_input(tg_call *call) { return call->saved[0] = call->inputs[0], raw_exp(call); }
+static tg_tensor by_another_operation(const tg_call *call, int input, tg_tensor grad) {
+  return (void)input,
+         tg_mul(grad, tg_apply(&(tg_op){"inner", raw_saving_its_input, by_another_operation}, call->saved, 1, NULL, 0));
+}
+
+Test(custom, a_saved_input_is_not_raw) {
+  const tg_tensor x = tg_scalar_variable(t, 1);
+  const tg_tensor y = tg_apply(&(tg_op){"outer", raw_saving_its_input, by_another_operation}, &x, 1, NULL, 0);
+  EXPECT_VALUES(tg_derivative(tg_derivative(tg_derivative(y, x), x), x), exp(1));
+}
+
 Test(custom, raw_gradients_are_right_once_and_then_an_error) {
-  const tg_op ops[] = {{"raw", raw_exp, raw_gradient}, {"raw", raw_saving, times_saved}};
-  for (int i = 0; i < 2; i++) {
+  const tg_op ops[] = {{"raw", raw_exp, raw_gradient},          {"raw", raw_saving, times_saved},
+                       {"raw", saving_unrecorded, times_saved}, {"raw", plain_exp, unrecorded_gradient},
+                       {"raw", plain_exp, by_a_new_variable},   {"raw", plain_exp, by_the_fast_sweep}};
+  for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
     const tg_tensor x = tg_scalar_variable(t, 1), y = tg_apply(&ops[i], &x, 1, NULL, 0), slope = tg_derivative(y, x);
     EXPECT_VALUES(slope, exp(1));
     EXPECT_ERROR(tg_derivative(slope, x), TG_ERROR_ARGUMENT, "raw data");
@@ -98,6 +137,10 @@ static tg_tensor rewinding(const tg_call *call, int input, tg_tensor grad) {
   return (void)input, grad;
 }
 
+static tg_tensor endless(const tg_call *call, int input, tg_tensor grad) {
+  return (void)grad, tg_derivative(tg_sum(call->output), call->inputs[input]);
+}
+
 Test(custom, a_closures_result_is_checked) {
   const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 1, 2));
   const tg_mark mark = tg_tape_mark(t);
@@ -109,6 +152,7 @@ Test(custom, a_closures_result_is_checked) {
                 {{"mine", identity, wrong_type}, TG_ERROR_DTYPE, "gave f64"},
                 {{"mine", identity, nothing}, TG_ERROR_ARGUMENT, "no gradient"},
                 {{"mine", identity, NULL}, TG_ERROR_ARGUMENT, "no gradient closure"},
+                {{"mine", identity, endless}, TG_ERROR_ARGUMENT, "differentiates its own output"},
                 {{"mine", identity, rewinding}, TG_ERROR_ARGUMENT, "a mark of its own"}};
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
     const tg_tensor loss = tg_sum(tg_apply(&faults[i].op, &x, 1, &mark, sizeof mark));
