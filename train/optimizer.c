@@ -117,6 +117,8 @@ bool tgi_ready_optimizer(tg_tape *tape, tg_optimizer *optimizer) {
     optimized *param = &optimizer->params[i];
     const node *n = node_of(tape, param->handle);
     if (!n) return false;
+    if (!n->needs_grad)
+      tgi_clear_grad(tape, param->variable);  // a file or tg_set_grad can give a frozen one a gradient
     if (!param->master || param->master_written == param->variable->written) continue;
     tgi_convert(param->master, TG_F32, n->data, n->dtype, n->numel);
     param->master_written = param->variable->written;

@@ -84,6 +84,7 @@ tg_optimizer *tgi_new_optimizer(tg_tape *tape, const update_rule *rule, double l
 
 // False, with the tape failed, unless the optimiser is this tape's and all its parameters are alive. It brings master
 // copies up to date with their parameters, so it comes before any reading or writing of `state`.
+// Frozen parameters lose any gradient.
 bool tgi_ready_optimizer(tg_tape *tape, tg_optimizer *optimizer);
 // After `state` and the parameters have both been overwritten: keeps the master copies that were loaded.
 void tgi_optimizer_restored(tg_optimizer *optimizer);

@@ -168,3 +168,18 @@ Test(training, refuses_bad_optimisers) {
   EXPECT_ERROR(save(&r, "a"), TG_ERROR_STALE, "stale");
   end_run(&r);
 }
+
+Test(training, a_frozen_parameter_stays_put_whatever_gives_it_a_gradient) {
+  run r = begin_run(1, 0.5);
+  add_gradients(&r, 0);
+  save(&r, "waiting");
+  tg_set_frozen(t, "w", true);
+  load(&r, "waiting");
+  step(&r);
+  EXPECT_VALUES(r.variables[0], 1, 1);
+  EXPECT_VALUES(r.variables[1], 0.875, 0.875, 0.875);
+  tg_set_grad(r.variables[0], tg_full(t, TG_F32, TG_DIMS(2), 5));
+  step(&r);
+  EXPECT_VALUES(r.variables[0], 1, 1);
+  end_run(&r);
+}
