@@ -15,6 +15,7 @@ enum {
   MOST_ROWS = 50000000,
   MOST_COLUMNS = 1000000,
   SAMPLE_ROWS = 200,  // that show the layout
+  MOST_NOTES = 10,    // above a header and like data, as "Exported,2024-01-31" is
 };
 
 typedef enum { WELL_FORMED, STRAY_QUOTE, OPEN_QUOTE, TOO_LONG } row_fault;

@@ -112,3 +112,8 @@ int tgi_compare_caseless(const char *a, const char *b) {
     if (from_a != from_b || !from_a) return (from_a > from_b) - (from_a < from_b);
   }
 }
+
+int tgi_compare_to_name(const char *cell, const char *name) {
+  if (*cell == '#' && *name != '#') cell += strspn(cell, "# ");
+  return tgi_compare_caseless(cell, name);
+}

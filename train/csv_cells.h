@@ -29,3 +29,5 @@ bool tgi_plain_number(const char *cell, char decimal, plain_number *number);
 
 // As strcmp, with letters in either case equal.
 int tgi_compare_caseless(const char *a, const char *b);
+// The same for a header's cell and a name. The cell may start with a #, which NumPy writes before a header.
+int tgi_compare_to_name(const char *cell, const char *name);

@@ -44,6 +44,17 @@ static bool give_values(const csv_table *table, class_label *labels, int64_t cou
   return true;
 }
 
+// Among words, "None" or "NA" may be a label. Among numbers it is a gap, unless the caller lists it as a class.
+static bool check_present(const csv_table *table, int row, const char *text) {
+  const csv_column *column = &table->columns[*table->chosen];
+  if (!*text) return tgi_refuse_cell(table, row, *table->chosen, "the cell is empty; fill it in or remove the row");
+  if (column->is_text || !column->evidence || table->options.classes.count || tgi_cell_kind(text) != MISSING_CELL) {
+    return true;
+  }
+  return tgi_refuse_cell(table, row, *table->chosen,
+                         "\"%s\" among numbers is a missing value; fill it in or remove the row", SHOWN(text));
+}
+
 static class_label *sorted_labels(csv_table *table, int64_t count) {
   class_label *labels = tgi_csv_memory(table, count, sizeof *labels);
   for (int64_t i = 0; labels && i < count; i++) {
@@ -52,9 +63,7 @@ static class_label *sorted_labels(csv_table *table, int64_t count) {
     labels[i] = (class_label){.text = given ? table->options.classes.at[at] : tgi_cells_of(table, at)[*table->chosen],
                               .row = given ? -1 - at : at,
                               .exact_case = table->options.ignore_case == TG_CSV_NO};
-    if (given || *labels[i].text) continue;
-    tgi_refuse_cell(table, at, *table->chosen, "the cell is empty; fill it in or remove the row");
-    return NULL;
+    if (!given && !check_present(table, at, labels[i].text)) return NULL;
   }
   if (!labels || !give_values(table, labels, count)) return NULL;
   qsort(labels, (size_t)count, sizeof *labels, compare_labels);

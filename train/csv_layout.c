@@ -20,11 +20,20 @@ typedef struct {
   int64_t score;  // those rows, and the numbers in them
 } usual_row;
 
+// Splitting at commas would make several numbers of 1,234,567, so it counts as that many. "1," is a number and the
+// start of a delimiter.
+static int numbers_in(const char *cell) {
+  if (!tgi_decimal_evidence(cell) || cell[strlen(cell) - 1] == ',') return 0;
+  int count = 1;
+  for (; *cell; cell++) count += *cell == ',';
+  return count;
+}
+
 static usual_row find_usual_row(const csv_table *table) {
   const int size = sample_size(table);
   int numbers[SAMPLE_ROWS] = {0};
   for (int i = 0; i < size; i++) {
-    FOR_EACH_CELL(cell, column, &table->rows[i]) numbers[i] += tgi_decimal_evidence(cell) != 0;
+    FOR_EACH_CELL(cell, column, &table->rows[i]) numbers[i] += numbers_in(cell);
   }
   usual_row best = {0};
   int most_votes = 0;
@@ -142,7 +151,7 @@ static const csv_row *first_below_titles(const csv_table *table, bool must_fit) 
 
 static bool has_cell(const csv_row *row, const char *name) {
   FOR_EACH_CELL(cell, column, row) {
-    if (tgi_compare_caseless(cell, name) == 0) return true;
+    if (tgi_compare_to_name(cell, name) == 0) return true;
   }
   return false;
 }
@@ -156,16 +165,23 @@ static const char *chosen_name(const csv_table *table) {
   return NULL;
 }
 
-// It may look like data, as "place,2019,2020" does, but only if no row above it looks like a header.
+// A row of words is best, even below a few notes. Otherwise it may look like data, as "place,2019,2020" does, but only
+// if no row above it looks like a header or data.
 static const csv_row *row_with_name(const csv_table *table, const int *numeric, const char *name) {
-  bool below_header = false;
+  const csv_row *like_data = NULL;
+  bool below_words = false, below_header = false;  // which is a full row of words
+  int notes = 0;
   for (const csv_row *row = table->rows; name && row < table->rows + sample_size(table); row++) {
     const row_kind kind = kind_of_row(table, numeric, row);
-    if (kind != OTHER_ROW && (kind == HEADER_ROW || !below_header) && has_cell(row, name)) return row;
-    if (kind == DATA_ROW) break;
-    below_header |= kind == HEADER_ROW;
+    if (kind != OTHER_ROW && has_cell(row, name)) {
+      if (kind == HEADER_ROW) return row;
+      if (!like_data && !below_words && !notes) like_data = row;
+    }
+    if (kind == DATA_ROW && (below_header || ++notes > MOST_NOTES)) break;
+    below_words |= kind == HEADER_ROW;
+    below_header |= kind == HEADER_ROW && row->filled == table->end - table->first;
   }
-  return NULL;
+  return like_data;
 }
 
 // Whether two rows have the same text in some column.
@@ -237,12 +253,15 @@ static bool check_without_header(const csv_table *table, const int *numeric) {
 }
 
 // The header is the last row of words before the data. A full row of words just above it could be the header too.
+// A few rows like data may be notes above it, if it has more cells than they do.
 static bool find_header_over_numbers(csv_table *table, const int *numeric) {
   const csv_row *rival = NULL, *header = NULL;
+  int notes = 0, widest_note = 0;
   for (const csv_row *row = table->rows; row < table->rows + sample_size(table); row++) {
     const row_kind kind = kind_of_row(table, numeric, row);
-    if (kind == DATA_ROW) break;
-    if (kind == HEADER_ROW) rival = header, header = row;
+    if (kind == DATA_ROW && (header || ++notes > MOST_NOTES)) break;
+    if (kind == DATA_ROW) widest_note = (int)larger(widest_note, row->filled);
+    if (kind == HEADER_ROW && row->filled > widest_note) rival = header, header = row;
   }
   table->header = header;
   if (!header) return check_without_header(table, numeric);
@@ -290,14 +309,23 @@ static bool check_row(const csv_table *table, const csv_row *row) {
                          count == 1 ? "" : "s", table->end, table->end == 1 ? "" : "s", remedy);
 }
 
+static bool means_total(const char *cell) {
+  static const char *const WORDS[] = {"total", "totals", "sum", "grand total"};
+  char word[16];
+  snprintf(word, sizeof word, "%s", cell);
+  char *colon = strchr(word, ':');
+  if (colon && !colon[1]) *colon = '\0';
+  for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
+    if (tgi_compare_caseless(word, WORDS[i]) == 0) return true;
+  }
+  return false;
+}
+
 // A spreadsheet's row of totals would pass for data if its label is in a column that is not read.
 static bool check_no_total(const csv_table *table) {
   const csv_row *last = &table->rows[table->row_count - 1];
   const char *word = cell_at(last, last->first);
-  if (tgi_compare_caseless(word, "total") && tgi_compare_caseless(word, "totals") &&
-      tgi_compare_caseless(word, "sum") && tgi_compare_caseless(word, "grand total")) {
-    return true;
-  }
+  if (!means_total(word)) return true;
   for (const csv_row *row = table->rows; row < last; row++) {
     if (strcmp(cell_at(row, last->first), word) == 0) return true;
   }

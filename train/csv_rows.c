@@ -73,6 +73,7 @@ bool tgi_read_csv_text(csv_table *table) {
   while (starts_with(text, "\uFEFF")) text += strlen("\uFEFF");
   if (starts_with(text, "sep=") && strcspn(text, "\r\n") == 5 && !table->options.skip_lines) {
     table->options.skip_lines = 1;  // a note for Excel, which names the delimiter
+    if (!table->options.delimiter && strchr(",;\t|:^~", text[4])) table->options.delimiter = text[4];
   }
   for (int i = 0; i < table->options.skip_lines && *text; i++) text += line_length(text);
   table->length -= (size_t)(text - table->text);

@@ -48,12 +48,19 @@ bool tgi_refuse_cell(const csv_table *table, int row, int column, const char *fo
   return tgi_refuse_file(&table->in, "line %d, column %d%s: %s", table->rows[row].line, column + 1, name, cause);
 }
 
+static bool could_be_several(const csv_table *table, const char *cell) {
+  return table->end == 1 && strpbrk(cell, " :;\t|");
+}
+
 static const char *remedy_for(const csv_table *table, int row, int column, const char *cell) {
   const cell_kind kind = tgi_cell_kind(cell);
-  if (table->end == 1 && strpbrk(cell, " :;\t|")) return "if it is several cells, set the option delimiter";
+  if (could_be_several(table, cell)) return "if it is several cells, set the option delimiter";
   if (table->columns[column].is_text) return "leave this column of text out, or read it with tg_read_csv_classes";
   if (kind == MISSING_CELL) return "fill in the value or remove the row";
   if (row == 0 && !table->header && !table->options.header) return "if this row is the header, set the option header";
+  if (row <= MOST_NOTES && !table->header && !table->options.header && kind == WORD_CELL) {
+    return "correct it, or if this row is the header, set the option skip_lines to the lines above it";
+  }
   return kind == WORD_CELL ? "correct it or remove the row" : "save it as a plain number, with no unit or symbol";
 }
 
@@ -100,15 +107,17 @@ static bool refuse_name(const csv_table *table, const char *name) {
   for (; column < table->end && end < list + 300; column++) {
     end += sprintf(end, "%s\"%s\"", end > list ? ", " : "", SHOWN(table->columns[column].name));
   }
+  const char *more = column < table->end ? "..." : "";
+  if (could_be_several(table, table->header->cells)) more = "; if that is several names, set the option delimiter";
   return tgi_refuse_file(&table->in, "there is no column \"%s\"; the header at line %d has %s%s", SHOWN(name),
-                         table->header->line, list, column < table->end ? "..." : "");
+                         table->header->line, list, more);
 }
 
 // The exact spelling wins, so that "x" and "X" can be told apart.
 static bool find_column(const csv_table *table, const char *name, int *found) {
-  int (*const comparisons[])(const char *, const char *) = {strcmp, tgi_compare_caseless};
+  int (*const comparisons[])(const char *, const char *) = {strcmp, tgi_compare_caseless, tgi_compare_to_name};
   *found = -1;
-  for (int i = 0; i < 2 && *found < 0; i++) {
+  for (int i = 0; i < 3 && *found < 0; i++) {
     for (int column = table->first; column < table->end; column++) {
       if (comparisons[i](table->columns[column].name, name) != 0) continue;
       if (*found >= 0) {

@@ -76,3 +76,12 @@ Test(csv_classes, does_not_take_a_label_for_a_name) {
   EXPECT_ERROR(CLASSES("x,y\n1,cat\n2,dog\n", "cat", 0), TG_ERROR_FILE, "no column \"cat\"");
   EXPECT_ERROR(COLUMNS("unknown,cat\n1,dog\n2,cat\n"), TG_ERROR_FILE, "line 1 could be a header or data");
 }
+
+Test(csv_classes, a_missing_number_is_no_class) {
+  const tg_csv_options plain = {0}, listed = {.classes = {(const char *[]){"0", "1", "NA"}, 3}};
+  const char *path = scratch_file("gap.csv", BYTES("x,y\n1,0\n2,NA\n3,1\n"));
+  EXPECT_ERROR(tg_read_csv_classes(t, path, "y", plain, NULL), TG_ERROR_FILE, "line 3, column 2 (y): \"NA\"");
+  EXPECT_VALUES(tg_read_csv_classes(t, path, "y", listed, NULL), 0, 2, 1);
+  path = scratch_file("regions.csv", BYTES("x,y\n1,EU\n2,NA\n3,NA\n"));
+  EXPECT_VALUES(tg_read_csv_classes(t, path, "y", plain, NULL), 0, 1, 1);
+}

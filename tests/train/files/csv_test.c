@@ -49,6 +49,9 @@ Test(csv, reads_every_form_of_a_table_with_a_header) {
       "Results, all of them\n\nx,y\n1.5,-2\n1234.25,40\n",
       "Results, 2024\nx,y\n1.5,-2\n1234.25,40\n",
       "The \"best\" run; a, b, c\n# made on 2024-01-31\n# by a script\nx,y\n1.5,-2\n1234.25,40\n",
+      "# x,y\n1.5,-2\n1234.25,40\n",
+      "X,2024\nx,y\n1.5,-2\n1234.25,40\n",
+      "sep=^\nx^y\n1.5^-2\n1234.25^40\n",
       "sep=;\nx;y\n1,5;-2\n1234,25;40\n",
       "Results, north, south\nx;y\n1,5;-2\n1234,25;40\n",
   };
@@ -100,6 +103,24 @@ Test(csv, chooses_columns_by_name) {
   EXPECT_VALUES(READ_WITH("a, b;1,5\nc, d;2,5\n", NAMES("2")), 1.5, 2.5);
 }
 
+Test(csv, finds_a_header_below_notes_that_look_like_data) {
+  const char *sheet = "Survey,,\nExported,2024-01-31,\n,,\nname,age,kg\na,1,2\nb,3,4\n";
+  EXPECT_VALUES(READ_WITH(sheet, NAMES("age")), 1, 3);
+  EXPECT_VALUES(READ_WITH(sheet, NAMES("kg", "age")), 2, 1, 4, 3);
+  cr_expect_eq(tg_read_csv_columns(t, FILE_OF(sheet), (tg_csv_options){0}).rows, 2);
+  const char *titled = "Sales, 2024\nname,age\na,1\nb,2\nc,3\n";
+  EXPECT_VALUES(READ_WITH(titled, NAMES("age")), 1, 2, 3);
+  EXPECT_ERROR(READ_WITH(titled, NAMES("2")), TG_ERROR_FILE, "set the option skip_lines");
+  EXPECT_ERROR(READ_WITH("name,x\na,1\nb,oops\nc,3\nd,4\n", NAMES("b")), TG_ERROR_FILE, "no column \"b\"");
+}
+
+Test(csv, tells_the_delimiter_from_other_commas) {
+  EXPECT_VALUES(READ_WITH("land\tpeople\nA\t67,390,000\nB\t83,240,000\n", NAMES("people")), 67390000, 83240000);
+  EXPECT_VALUES(READ_WITH("A;1,000,000\nB;2,000,000\n", NAMES("2")), 1e6, 2e6);
+  EXPECT_VALUES(READ_WITH("x,\ty\n1,\t2\n3,\t4\n", NAMES("x")), 1, 3);
+  EXPECT_ERROR(READ_WITH("x y\n1 2\n", NAMES("y")), TG_ERROR_FILE, "set the option delimiter");
+}
+
 Test(csv, never_guesses_between_decimals_and_thousands) {
   EXPECT_VALUES(READ("x,y\n1.234,5\n"), 1.234, 5);
   EXPECT_VALUES(READ("x;y\n1.234;0.5\n"), 1.234, 0.5);
@@ -133,6 +154,7 @@ Test(csv, never_takes_data_for_a_header_or_a_title) {
   EXPECT_REFUSED("x,y\nfoo,\n3,4\n5,6\n", "line 2, column 1 (x): \"foo\"");
   EXPECT_REFUSED("0,1,2\n0.5,1.5,2.5\n", "counts from 0");
   EXPECT_ERROR(READ_WITH("name,x\na,1\nb,2\nTotal,3\n", NAMES("x")), TG_ERROR_FILE, "line 4 is a row of totals");
+  EXPECT_ERROR(READ_WITH("name,x\na,1\nb,2\nTOTAL:,3\n", NAMES("x")), TG_ERROR_FILE, "line 4 is a row of totals");
 }
 
 Test(csv, gives_the_line_and_column_of_a_bad_cell) {
