@@ -46,6 +46,7 @@ int main(int argc, char **argv) {
   const flag flags[] = {
       {"target", "NAME", "the column to predict: text as classes, numbers by regression", .text = &choice.target},
       {"columns", "A,B", "the columns to predict it from; by default all the others", .text = &choice.columns},
+      {"without", "A,B", "columns to leave out, such as dates or those with empty cells", .text = &choice.without},
       {"classify", .help = "take a target of numbers as classes", .on = &choice.classify},
       {"delimiter", "C", "a character or \"tab\", if the file does not make it plain", .text = &choice.delimiter},
       {"decimal", "C", "likewise the decimal mark: . or ,", .text = &choice.decimal},

@@ -39,6 +39,7 @@ image_data load_images(training_run *run) {
   if (shape.at[1] != test_shape.at[1] || shape.at[2] != test_shape.at[2]) {
     quit("the training and test images in %s differ in size", run->data);
   }
+  note_data(run, train_set.pixels);
   note_data(run, train_set.labels);
   return (image_data){train_set, test_set, shape.at[1], shape.at[2], (int64_t)tg_item(tg_max(train_set.labels)) + 1};
 }

@@ -1,7 +1,6 @@
 #include "examples/common/run.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -74,11 +73,40 @@ static void adopt_settings(training_run *run, int argc, char **argv) {
   if (!run->save) run->save = run->resume;
 }
 
-static bool is_same_file(const char *a, const char *b) {
+typedef struct {
+  char folder[PATH_MAX];
+  const char *name;
+} file_place;
+
+static file_place place_of(const char *path) {
+  const char *slash = strrchr(path, '/');
+  file_place place = {.name = slash ? slash + 1 : path};
+  snprintf(place.folder, sizeof place.folder, "%.*s.", (int)(place.name - path), path);
+  return place;
+}
+
+static bool is_same_entry(const char *a, const char *b) {
   struct stat first, second;
+  return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+// The file need not exist yet.
+static bool is_same_file(const char *a, const char *b) {
   if (!a || !b) return false;
-  return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-                               first.st_ino == second.st_ino);
+  const file_place first = place_of(a), second = place_of(b);
+  return is_same_entry(a, b) || (strcmp(first.name, second.name) == 0 && is_same_entry(first.folder, second.folder));
+}
+
+static void check_writable(const char *path) {
+  struct stat status;
+  const bool exists = stat(path, &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    quit("cannot write %s: it is %s", path, S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+  }
+  const bool allowed = exists ? access(path, W_OK) == 0 : errno == ENOENT;
+  const file_place place = place_of(path);
+  if (!allowed || access(place.folder, W_OK) != 0) quit("cannot write %s: %s", path, strerror(errno));
 }
 
 // Better to find out now than after training.
@@ -86,11 +114,7 @@ static void check_outputs(const training_run *run) {
   const char *const paths[] = {run->data, run->save, run->export, run->curve};
   for (int i = 1; i < 4; i++) {
     if (!paths[i]) continue;
-    char copy[PATH_MAX];
-    struct stat status;
-    snprintf(copy, sizeof copy, "%s", paths[i]);
-    if (access(dirname(copy), W_OK) != 0) quit("cannot write %s: %s", paths[i], strerror(errno));
-    if (stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode)) quit("cannot write %s: it is a folder", paths[i]);
+    check_writable(paths[i]);
     bool taken = i > 1 && is_same_file(paths[i], run->resume);
     for (int j = 0; j < i; j++) taken |= is_same_file(paths[i], paths[j]);
     if (taken) quit("%s is named twice, and one use would overwrite the other", paths[i]);
@@ -99,6 +123,7 @@ static void check_outputs(const training_run *run) {
 }
 
 tg_tape *open_run(training_run *run, int argc, char **argv) {
+  setvbuf(stdout, NULL, _IOLBF, 0);  // so that a log has notices and errors in their order
   read_flags(run, argc, argv);
   run->tape = tg_tape_new();
   if (!run->tape) quit("out of memory");
@@ -171,6 +196,7 @@ static _Noreturn void save_and_stop(training_run *run) {
 
 void end_step(training_run *run, double loss, int64_t samples) {
   check(run->tape);
+  if (stop_signal) signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends whatever reads the output, such as tee
   tg_progress_step(run->progress, loss, samples);
   if (stop_signal) save_and_stop(run);
   const int64_t done = tg_step_count(run->optimizer);
@@ -208,7 +234,7 @@ void train(training_run *run, int64_t samples, double weight_decay, batch_loss l
 }
 
 int close_run(training_run *run) {
-  const bool good = tg_tape_status(run->tape) == TG_OK && fflush(stdout) == 0;
+  const bool good = tg_tape_status(run->tape) == TG_OK && fflush(stdout) == 0 && !ferror(stdout);
   tg_optimizer_free(run->optimizer);
   tg_tape_free(run->tape);
   return good ? 0 : 1;

@@ -4,20 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_ROWS = 10, MOST_CATEGORIES = 100, MOST_CLASSES = 1000, MOST_COLUMNS = 4096 };
+enum { LEAST_ROWS = 10, MOST_CATEGORIES = 100, MOST_CLASSES = 1000, MOST_COLUMNS = 4096, MOST_TITLE_LINES = 20 };
 
 typedef struct {
   training_run *run;
   tg_csv_options format;
   table_data data;
   int64_t rows;
+  tg_names left_out;
+  bool at_inputs;  // the target has been read
   int count;
   tg_tensor parts[MOST_COLUMNS + 1];  // of the inputs, each [rows, some]
 } table_reader;
 
 static char character_in(const char *text, const char *flag_name) {
   if (!text) return 0;
-  if (strcmp(text, "tab") == 0) return '\t';
+  if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0) return '\t';
   if (text[1]) quit("--%s takes one character, not \"%s\"", flag_name, text);
   return text[0];
 }
@@ -49,21 +51,63 @@ static tg_csv_columns describe(const table_reader *r, const char *const *names, 
   return columns;
 }
 
-static tg_csv_columns describe_list(const table_reader *r, const char *list) {
+static const char *trimmed(char *text) {
+  for (char *end = text + strlen(text); end > text && end[-1] == ' ';) *--end = '\0';
+  return text + strspn(text, " ");
+}
+
+static tg_csv_columns describe_list(const table_reader *r, const char *list, const char *flag_name) {
   static const char *names[MOST_COLUMNS + 1];
-  char *copy = strdup(list), *rest = NULL;
+  char *copy = strdup(list), *rest = NULL, *name;
   int count = 0;
   if (!copy) quit("out of memory");
-  while (count <= MOST_COLUMNS && (names[count] = strtok_r(count ? NULL : copy, ",", &rest))) count++;
-  if (!count) quit("--columns names no column");
+  while (count <= MOST_COLUMNS && (name = strtok_r(count ? NULL : copy, ",", &rest))) names[count++] = trimmed(name);
+  if (!count) quit("--%s names no column", flag_name);
   const tg_csv_columns columns = describe(r, names, count);
   free(copy);
   return columns;
 }
 
-static _Noreturn void ask_for_target(const tg_csv_columns *columns) {
+// The rows that the file has when no name is chosen, or 0 if it cannot be read that way.
+static int64_t rows_without_names(const table_reader *r) {
+  tg_tape *quiet = tg_tape_new();
+  if (!quiet) quit("out of memory");
+  tg_tape_on_error(quiet, NULL, NULL);
+  const int64_t rows = tg_read_csv_columns(quiet, r->run->data, r->format).rows;
+  tg_tape_free(quiet);
+  return rows;
+}
+
+// The target's name can show a header that the file alone does not, such as "2019,2020". Every column must be read
+// with that header, or the inputs would be a row out of step.
+static void settle_header(table_reader *r) {
+  if (rows_without_names(r) == r->rows) return;
+  if (!r->format.header) r->format.header = TG_CSV_YES;
+  // Pass over one more line at a time, until the header is the first row.
+  for (int tries = 0; tries < MOST_TITLE_LINES; tries++, r->format.skip_lines++) {
+    if (rows_without_names(r) == r->rows) return;
+  }
+  quit("the lines above the header of %s look like data; pass over them with --skip-lines", r->run->data);
+}
+
+static bool is_listed(const tg_names *list, const char *name) {
+  for (int i = 0; i < list->count; i++) {
+    if (strcmp(list->at[i], name) == 0) return true;
+  }
+  return false;
+}
+
+static void check_reading(const table_reader *r) {
+  const tg_tape *tape = r->run->tape;
+  if (r->at_inputs && tg_tape_status(tape) == TG_ERROR_FILE)
+    fputs("To leave a column out, add --without NAME.\n", stderr);
+  check(tape);
+}
+
+static _Noreturn void ask_for_target(const table_reader *r) {
+  const tg_names names = describe(r, NULL, 0).names;
   fputs("The columns are:", stderr);
-  for (int i = 0; i < columns->names.count; i++) fprintf(stderr, "%s %s", i ? "," : "", columns->names.at[i]);
+  for (int i = 0; i < names.count; i++) fprintf(stderr, "%s %s", i ? "," : "", names.at[i]);
   fputc('\n', stderr);
   quit("name the one to predict with --target");
 }
@@ -74,7 +118,7 @@ static tg_tensor read_numbers(table_reader *r, const char *role, const char *con
   tg_tape *tape = r->run->tape;
   const tg_tensor x = tg_read_csv(tape, r->run->data, TG_F64, options_for(r, names, count));
   const double *cells = tg_data_f64(x);
-  check(tape);
+  check_reading(r);
   for (int64_t i = 0; i < r->rows * count; i++) {
     if (fabs(cells[i]) < 1e150) continue;
     quit("data row %lld of column \"%s\" is %g, which cannot be trained on", (long long)(i / count) + 1,
@@ -96,7 +140,7 @@ static tg_tensor read_numbers(table_reader *r, const char *role, const char *con
 static tg_tensor read_labels(const table_reader *r, const char *name, int *count) {
   tg_names classes;
   const tg_tensor labels = tg_read_csv_classes(r->run->tape, r->run->data, name, r->format, &classes);
-  check(r->run->tape);
+  check_reading(r);
   note_data(r->run, labels);
   *count = classes.count;
   return labels;
@@ -127,10 +171,11 @@ static bool starts_with_row_numbers(const tg_csv_columns *columns) {
 static void read_inputs(table_reader *r, const tg_csv_columns *columns, bool chosen, const char *target) {
   static const char *numbers[MOST_COLUMNS];
   int number_count = 0;
+  r->at_inputs = true;
   if (columns->names.count > MOST_COLUMNS) quit("%s has more than %d columns", r->run->data, MOST_COLUMNS);
   for (int i = 0; i < columns->names.count; i++) {
     const char *name = columns->names.at[i];
-    if (strcmp(name, target) == 0) continue;
+    if (strcmp(name, target) == 0 || is_listed(&r->left_out, name)) continue;
     if (i == 0 && !chosen && starts_with_row_numbers(columns)) {
       puts("leaving out column 1, which has no name");
     } else if (columns->is_text[i]) {
@@ -163,13 +208,15 @@ table_data load_table(training_run *run, table_choice choice) {
   static table_reader r;
   if (!run->data) quit("name a CSV file with --data, and its column to predict with --target");
   r = (table_reader){run, format_in(&choice)};
-  const tg_csv_columns columns = choice.columns ? describe_list(&r, choice.columns) : describe(&r, NULL, 0);
-  if (!choice.target) ask_for_target(&columns);
+  if (!choice.target) ask_for_target(&r);
   const tg_csv_columns target = describe(&r, &choice.target, 1);
   if (target.rows < LEAST_ROWS)
     quit("%s has %lld rows, and at least %d are needed", run->data, (long long)target.rows, LEAST_ROWS);
 
   r.rows = target.rows;
+  settle_header(&r);
+  const tg_csv_columns columns = choice.columns ? describe_list(&r, choice.columns, "columns") : describe(&r, NULL, 0);
+  if (choice.without) r.left_out = describe_list(&r, choice.without, "without").names;
   const tg_tensor order = tg_randperm(run->tape, r.rows);
   r.data.test_rows = tg_slice(order, 0, 0, r.rows / 5, 1);
   r.data.train_rows = tg_slice(order, 0, r.rows / 5, r.rows, 1);

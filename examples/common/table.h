@@ -6,6 +6,7 @@
 typedef struct {
   const char *target;   // a column's name, in any letter case
   const char *columns;  // the inputs' names with commas between; null for all the others
+  const char *without;  // likewise, the names of columns to leave out
   bool classify;        // take a target of numbers as classes
   // Null unless the file could be read in two ways: see tg_csv_options.
   const char *delimiter, *decimal, *header, *ignore_case;

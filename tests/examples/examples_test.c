@@ -173,6 +173,37 @@ Test(examples, tabular_learns_and_resumes) {
   expect_run("tabular --data table.csv --target time --classify --epochs 1", 0, "into 20 classes");
 }
 
+// Each row is `format` with a number and twice that number.
+static void write_doubles(const char *top, const char *format) {
+  FILE *out = fopen("doubles.csv", "w");
+  fputs(top, out);
+  for (int row = 0; row < 100; row++) {
+    const int x = random_below(100);
+    fprintf(out, format, x, 2 * x);
+  }
+  fclose(out);
+}
+
+static void expect_to_learn_doubling(const char *command) {
+  expect_run(command, 0, "1 inputs; 80 rows to train on and 20 to test");
+  cr_expect_lt(number_after("test RMSE: "), 10, "%s", output);
+}
+
+Test(examples, tabular_reads_every_column_under_the_header_of_its_target) {
+  write_doubles("2019,2020\n", "%d,%d\n");
+  expect_to_learn_doubling("tabular --data doubles.csv --target 2020");
+  write_doubles("2023\t2024\nx\ty\n", "%d\t%d\n");
+  expect_to_learn_doubling("tabular --data doubles.csv --target y --delimiter '\\t'");
+}
+
+Test(examples, tabular_leaves_out_the_columns_it_is_told_to) {
+  write_doubles("Day,Gap,x,y\n", "2024-01-31,,%d,%d\n");
+  expect_run("tabular --data doubles.csv --target y", 1, "--without NAME");
+  cr_expect_eq(strstr(output, "regression of"), output, "%s", output);
+  expect_to_learn_doubling("tabular --data doubles.csv --target y --without 'day, gap'");
+  expect_run("tabular --data doubles.csv --target y --without days", 1, "no column \"days\"");
+}
+
 Test(examples, ctrl_c_saves_without_being_asked_and_overwrites_nothing) {
   scratch_file("mlp.safetensors", BYTES("older"));
   scratch_file("output", BYTES(""));
@@ -199,6 +230,11 @@ Test(examples, mistakes_get_a_message_and_a_status) {
   expect_run("mlp stray", 2, "\"stray\"");
   expect_run("mlp --data nowhere", 1, "nowhere/train-images");
   expect_run("mlp --data . --save nowhere/file", 1, "cannot write nowhere/file");
+  expect_run("mlp --data . --export nowhere/", 1, "cannot write nowhere/");
+  expect_run("mlp --data . --export text/file", 1, "cannot write text/file");
+  cr_assert_eq(mkfifo("pipe", 0600), 0);
+  expect_run("mlp --data . --export pipe", 1, "cannot write pipe");
+  expect_run("mlp --data . --save new --export ./new", 1, "named twice");
   expect_run("mlp --data . --resume nothing", 1, "nothing");
   expect_run("mlp --data . --save-every 2", 1, "needs --save");
   expect_run("mlp --data . --rate 1e30", 1, "lower the learning rate");
