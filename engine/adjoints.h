@@ -34,3 +34,10 @@ static inline void retire(const sweep *s, const node *y) {
 // If y starts a run of large elementwise nodes, takes all their steps together and returns the index of the last.
 // Otherwise 0.
 uint32_t tgi_step_by_blocks(const sweep *s, const node *y);
+
+// Takes y's step if it is arithmetic on scalars, and needs no further check.
+bool tgi_step_on_scalars(const sweep *s, const node *y);
+
+// Takes the steps of the queued scalars from the loss down. Returns whether a gradient reached a node that passes it
+// on.
+bool tgi_sweep_queue(const sweep *s, queued_scalar *loss);

@@ -12,6 +12,7 @@ static void stick(tg_tape *tape, tg_status status, size_t used, const char *form
   used = strlen(tape->message);
   if (*line.text) snprintf(tape->message + used, sizeof tape->message - used, " (%s)", line.text);
   tape->status = status;
+  tape->queue.room = 0;
   if (tape->handler) tape->handler(tape->message, tape->handler_context);
 }
 
@@ -36,7 +37,9 @@ tg_status tg_tape_fail(tg_tape *tape, tg_status status, const char *format, ...)
   return tape->status;
 }
 
-void tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
+node *tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
+  close_queue(tape);
+  if (live_node(tape, x)) return live_node(tape, x);
   if (is_none(x)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "a tensor that it needs was left out (TG_NONE)");
   } else if (x.tape != tape) {
@@ -47,6 +50,7 @@ void tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
     tgi_fail(tape, TG_ERROR_STALE, "tensor %u is stale: the tape was rewound past it; make it before the mark",
              x.index);
   }
+  return NULL;
 }
 
 void tgi_print_error(const char *message, void *context) {

@@ -50,6 +50,7 @@ static void free_unused(tg_tape *tape) {
   if (memory->scratch.current) free_blocks(tape, &memory->scratch.current->next);
   for (int i = 0; i < POOL_CLASSES; i++) free_blocks(tape, &memory->pool[i]);
   tgi_free_unused_chunks(tape);
+  if (!tape->queue.count) tgi_free_queue(tape);
 }
 
 static bool within_limit(const tape_memory *memory, size_t bytes) {

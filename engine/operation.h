@@ -11,9 +11,8 @@ typedef struct {
   bool add;    // add to what is there; otherwise store every element
 } gradient;
 
-typedef struct {
-  double a, b;
-} scalar_pair;
+// The operations that have a short way for rank-0 f64 tensors: see engine/scalar.h.
+typedef enum { NOT_SCALAR, SCALAR_ADD, SCALAR_SUB, SCALAR_MUL, SCALAR_DIV, SCALAR_RULES } scalar_rule;
 
 // The types that a forward function is given, once its inputs are promoted to a common one.
 typedef enum {
@@ -33,9 +32,6 @@ struct operation {
   // The fast closure: from grad = dL/dy, puts dL/d y->in[i] into into[i]. Null if the result is a constant.
   void (*backward)(tg_tape *tape, const node *y, const void *grad, const gradient *into);
 
-  // The same closure for two rank-0 f64 inputs, where speed calls for it: see engine/scalar.h.
-  scalar_pair (*scalar_backward)(double grad, double a, double b, double y);
-
   // The same closure for elements [first, first + count) of one input, if y is elementwise. `grad` and `into` start at
   // `first`. Every input has y's type, and y's size or (if it is not this one) a single element.
   void (*backward_part)(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count, const void *grad,
@@ -46,6 +42,7 @@ struct operation {
   tg_tensor (*recorded)(tg_tape *tape, const node *y, int input, tg_tensor grad);
   tg_tensor (*definition)(tg_tape *tape, const node *y, const tg_tensor *in);
 
+  scalar_rule scalar_rule;
   type_rule types;
   unsigned unpromoted;   // bit i: input i keeps its own type, as indices and masks do
   unsigned optional;     // bit i: input i may be TG_NONE, and is then node 0

@@ -69,49 +69,32 @@ static void step(const sweep *s, const node *y) {
   if (into != few) tgi_pool_give(tape, into);
 }
 
-static inline void add_scalar(const sweep *s, const node *x, double term) {
-  if (!role_of(&s->way, x)) return;
-  void **adjoint = adjoint_of(s, x);
-  if (*adjoint) {
-    *(double *)*adjoint += term;
-  } else {
-    *(double *)(*adjoint = &s->scalars[x->index - s->way.first]) = term;
-  }
+static bool make_tables(sweep *s) {
+  const uint32_t count = s->way.last + 1 - s->way.first;
+  s->adjoints = tgi_pool_take_zeroed(s->tape, count, sizeof(void *));
+  s->scalars = tgi_pool_take(s->tape, count, sizeof(double));
+  return s->adjoints && s->scalars;
 }
 
-// The same step, for arithmetic on scalars. False if y is anything else, or may be stale.
-static inline bool scalar_step(const sweep *s, const node *y) {
-  if (!y->op->scalar_backward || !is_scalar(y) || s->tape->trapping) return false;
-  const node *a = y->in[0], *b = y->in[1];
-  if (is_stale(y, a) || is_stale(y, b)) return false;
-  void **adjoint = adjoint_of(s, y);
-  const scalar_pair passed = y->op->scalar_backward(*(double *)*adjoint, scalar_value(a), scalar_value(b), y->scalar);
-  add_scalar(s, a, passed.a);
-  add_scalar(s, b, passed.b);
-  retire(s, y);
-  return true;
-}
-
-static bool run(sweep *state, const node *y, const void *seed) {
-  tg_tape *tape = state->tape;
-  const uint32_t first = state->way.first, count = state->way.last - first + 1;
-  state->adjoints = tgi_pool_take_zeroed(tape, count, sizeof(void *));
-  state->scalars = tgi_pool_take(tape, count, sizeof(double));
-  if (!state->adjoints || !state->scalars) return false;
-  const sweep s = *state;  // a copy that closures cannot change, so it can stay in registers
-  *adjoint_of(&s, y) = copy_adjoint(tape, y, seed);
-  for (uint32_t index = y->index; index >= first && index >= s.way.first_run && !failed(tape); index--) {
-    if (!s.adjoints[index - first]) continue;
-    const node *n = node_at(tape, index);
-    if (!n->op || !n->needs_grad || scalar_step(&s, n) || !tgi_leads_on(&state->way, n)) continue;
-    const uint32_t end_of_run = tgi_step_by_blocks(state, n);
+static bool run(const sweep *s) {
+  for (uint32_t index = s->way.last; index >= s->way.first && !failed(s->tape); index--) {
+    if (!s->adjoints[index - s->way.first]) continue;
+    const node *n = node_at(s->tape, index);
+    if (!tgi_leads_on(&s->way, n) || tgi_step_on_scalars(s, n)) continue;
+    const uint32_t end_of_run = tgi_step_by_blocks(s, n);
     if (end_of_run) {
       index = end_of_run;
     } else {
-      step(state, n);
+      step(s, n);
     }
   }
-  return !failed(tape);
+  return !failed(s->tape);
+}
+
+static bool run_from(sweep *s, const node *y, const void *seed) {
+  if (!make_tables(s)) return false;
+  *adjoint_of(s, y) = copy_adjoint(s->tape, y, seed);
+  return run(s);
 }
 
 static void finish(sweep *s) {
@@ -126,7 +109,7 @@ bool tgi_sweep(tg_tape *tape, const node *y, const void *seed, node *const *targ
                void **results) {
   for (int i = 0; i < count; i++) results[i] = NULL;
   sweep s = {.tape = tape};
-  if (tgi_plan_route(tape, &s.way, y, targets, count, boundary) && run(&s, y, seed)) {
+  if (tgi_plan_route(tape, &s.way, y, targets, count, boundary) && run_from(&s, y, seed)) {
     for (int i = 0; i < count; i++) {
       const void *adjoint = role_of(&s.way, targets[i]) ? *adjoint_of(&s, targets[i]) : NULL;
       if (adjoint) results[i] = copy_adjoint(tape, targets[i], adjoint);  // a target may be listed twice
@@ -155,8 +138,40 @@ bool tgi_check_loss(tg_tape *tape, const node *y) {
   return !failed(tape);
 }
 
+// Only once nothing can fail do the sums change.
+static void add_to_sums(const sweep *s) {
+  for (variable *each = s->tape->variables; each; each = each->older) {
+    void **adjoint = each->node->index <= s->way.last ? adjoint_of(s, each->node) : NULL;
+    if (!adjoint || !*adjoint) continue;
+    if (is_pooled(s, *adjoint)) {
+      tgi_add_grad(s->tape, each, *adjoint);
+    } else {
+      add_scalar_grad(each, *(const double *)*adjoint);
+    }
+    *adjoint = NULL;
+  }
+}
+
+static void backward_from_queue(tg_tape *tape, queued_scalar *loss, public_call call) {
+  tape->call = call;  // not by ENTER, which would empty the queue
+  tape->queue.room = 0;
+  sweep s = {tape, {.first = 1, .last = tape->count - 1}};
+  if (make_tables(&s) && tgi_sweep_queue(&s, loss)) {
+    close_queue(tape);  // closures may record
+    run(&s);
+  }
+  if (!failed(tape)) add_to_sums(&s);
+  finish(&s);
+  tape->call.name = NULL;
+}
+
 tg_status tg_backward(tg_tensor loss) {
   tg_tape *tape = loss.tape;
+  queued_scalar *queued = failed(tape) ? NULL : queued_of(tape, loss);
+  if (queued && queued->needs_grad) {
+    backward_from_queue(tape, queued, (public_call){__func__, __builtin_return_address(0)});
+    return tape->status;
+  }
   ENTER(tape);
   const node *y = node_of(tape, loss);
   if (!y || !tgi_check_loss(tape, y)) return status_of(tape);
@@ -167,19 +182,7 @@ tg_status tg_backward(tg_tensor loss) {
   }
   const void *one = y->dtype == TG_F64 ? (const void *)&(const double){1} : &(const float){1};
   sweep s = {.tape = tape};
-  if (tgi_plan_route(tape, &s.way, y, NULL, 0, 0) && run(&s, y, one)) {
-    // Only now that nothing can fail do the sums change.
-    for (variable *each = tape->variables; each; each = each->older) {
-      void **adjoint = each->node->index <= y->index ? adjoint_of(&s, each->node) : NULL;
-      if (!adjoint || !*adjoint) continue;
-      if (is_pooled(&s, *adjoint)) {
-        tgi_add_grad(tape, each, *adjoint);
-      } else {
-        add_scalar_grad(each, *(const double *)*adjoint);
-      }
-      *adjoint = NULL;
-    }
-  }
+  if (tgi_plan_route(tape, &s.way, y, NULL, 0, 0) && run_from(&s, y, one)) add_to_sums(&s);
   finish(&s);
   return tape->status;
 }

@@ -37,6 +37,7 @@ void tg_tape_free(tg_tape *tape) {
     tape->residents = first->next;
     first->evict(first);
   }
+  tgi_free_queue(tape);
   tgi_truncate(tape, 0);
   tgi_free_labels(tape);
   tgi_free_memory(tape);
@@ -71,7 +72,8 @@ bool tgi_add_chunk(tg_tape *tape) {
 }
 
 void tgi_free_unused_chunks(tg_tape *tape) {
-  const uint32_t used = (tape->count + CHUNK_NODES - 1) / CHUNK_NODES;
+  const uint32_t used = (tape->count + tape->queue.count + CHUNK_NODES - 1) / CHUNK_NODES;
+  tape->queue.room = 0;
   while (tape->chunk_count > used) tgi_release(tape, tape->chunks[--tape->chunk_count], CHUNK_BYTES);
 }
 
@@ -87,17 +89,20 @@ void tgi_truncate(tg_tape *tape, uint32_t count) {
 // A mark is a handle to the last node before it, and is alive for as long as that node is.
 tg_mark tg_tape_mark(tg_tape *tape) {
   if (!tape) return (tg_mark){0};
+  close_queue(tape);
   return (tg_mark){tape->count - 1, (uint32_t)node_at(tape, tape->count - 1)->epoch};
 }
 
 void tg_tape_rewind(tg_tape *tape, tg_mark mark) {
   if (!tape) return;
-  ENTER(tape);
-  if (mark.index >= tape->count || (uint32_t)node_at(tape, mark.index)->epoch != mark.epoch) {
-    tgi_fail(tape, TG_ERROR_STALE, "the mark is stale: the tape was rewound past it, or it is another tape's");
-  } else if (mark.index + 1 < tape->floor) {
-    tgi_fail(tape, TG_ERROR_ARGUMENT, "a callback may rewind only to a mark of its own");
-  } else {
+  const bool is_live = mark.index < tape->count && (uint32_t)node_at(tape, mark.index)->epoch == mark.epoch;
+  if (is_live && mark.index + 1 >= tape->floor) {
+    if (tape->queue.count) next_epoch(tape);
+    tape->queue.count = 0;
     tgi_truncate(tape, mark.index + 1);
+    return;
   }
+  ENTER(tape);
+  if (is_live) tgi_fail(tape, TG_ERROR_ARGUMENT, "a callback may rewind only to a mark of its own");
+  tgi_fail(tape, TG_ERROR_STALE, "the mark is stale: the tape was rewound past it, or it is another tape's");
 }

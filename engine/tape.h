@@ -49,6 +49,15 @@ struct resident {
   void (*evict)(resident *self);  // called by tg_tape_free: release that memory and forget the tape
 };
 
+// Arithmetic on scalars that is not yet nodes: see engine/scalar.h. Record i has the index tape->count + i.
+typedef struct queued_scalar queued_scalar;
+typedef struct {
+  queued_scalar *at;
+  uint32_t count, room;  // room: how many may be queued without a second look
+  uint64_t capacity;
+  const operation *const *operations;  // for each rule
+} scalar_queue;
+
 enum { CHUNK_NODES = 128, MESSAGE_BYTES = 1024 };
 
 struct tg_tape {
@@ -62,6 +71,7 @@ struct tg_tape {
   bool trapping;   // see tg_tape_trap_non_finite
   int isa;         // which kernels run: see engine/simd/dispatch.h
   public_call call;
+  scalar_queue queue;
   uint32_t floor;      // a callback may not rewind the nodes below this, which its caller is using
   uint64_t raw_reads;  // how often the data of a tensor that needs a gradient has been handed out
 
@@ -88,16 +98,26 @@ void tgi_print_error(const char *message, void *context);
 static inline bool failed(const tg_tape *tape) { return !tape || tape->status != TG_OK; }
 static inline tg_tensor invalid(tg_tape *tape) { return (tg_tensor){tape, 0, 0}; }
 
+void tgi_empty_queue(tg_tape *tape);
+void tgi_free_queue(tg_tape *tape);
+
+// Turns any queued scalars into nodes.
+static inline void close_queue(tg_tape *tape) {
+  tape->queue.room = 0;
+  if (tape->queue.count) tgi_empty_queue(tape);
+}
+
 // ENTER(tape) opens every public function that can fail or record.
 #define ENTER(tape) ENTER_AS(tape, __func__)
+#define ENTER_AS(tape, name) ENTER_FROM(tape, name, __builtin_return_address(0))
 // NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration
-#define ENTER_AS(tape, name)                                           \
-  __attribute__((cleanup(leave_call), unused)) tg_tape *entered_tape = \
-      enter_call(tape, name, __builtin_return_address(0))
+#define ENTER_FROM(tape, name, caller) \
+  __attribute__((cleanup(leave_call), unused)) tg_tape *entered_tape = enter_call(tape, name, caller)
 // NOLINTEND(bugprone-macro-parentheses)
 
 static inline tg_tape *enter_call(tg_tape *tape, const char *name, const void *caller) {
   if (!tape || tape->call.name) return NULL;
+  close_queue(tape);
   tape->call = (public_call){name, caller};
   return tape;
 }
@@ -120,6 +140,7 @@ static inline suspended_call tgi_suspend_call(tg_tape *tape) {
 }
 
 static inline void tgi_resume_call(tg_tape *tape, suspended_call saved) {
+  close_queue(tape);
   tape->call = saved.call;
   tape->floor = saved.floor;
 }
@@ -147,7 +168,8 @@ static inline tg_tape *tape_among(const tg_tensor *tensors, int count) {
 #define TAPE_OF(...) \
   tape_among((const tg_tensor[]){__VA_ARGS__}, sizeof((const tg_tensor[]){__VA_ARGS__}) / sizeof(tg_tensor))
 
-void tgi_refuse_handle(tg_tape *tape, tg_tensor x) __attribute__((cold));
+// For a handle that names no node: the node that it turns out to have, if it was queued, or else null and an error.
+node *tgi_refuse_handle(tg_tape *tape, tg_tensor x) __attribute__((cold));
 
 static inline node *live_node(const tg_tape *tape, tg_tensor x) {
   if (x.tape != tape || !x.index || x.index >= tape->count) return NULL;
@@ -159,8 +181,7 @@ static inline node *live_node(const tg_tape *tape, tg_tensor x) {
 static inline node *node_of(tg_tape *tape, tg_tensor x) {
   if (failed(tape)) return NULL;
   node *n = live_node(tape, x);
-  if (!n) tgi_refuse_handle(tape, x);
-  return n;
+  return n ? n : tgi_refuse_handle(tape, x);
 }
 
 bool tgi_add_chunk(tg_tape *tape);
@@ -184,6 +205,7 @@ static inline node *append_node(tg_tape *tape, const void *caller) {
 
 // The same, making room first. Null if memory ran out.
 static inline node *push_node(tg_tape *tape) {
+  close_queue(tape);
   if (tape->count == tape->chunk_count * CHUNK_NODES && !tgi_add_chunk(tape)) return NULL;
   return append_node(tape, tape->call.caller);
 }

@@ -79,9 +79,14 @@ static const node *read_raw(tg_tensor x) {
 }
 
 double tg_item(tg_tensor x) {
+  double value;
+  bool needs_grad;
+  if (!failed(x.tape) && read_scalar(x.tape, x, &value, &needs_grad)) {
+    x.tape->raw_reads += needs_grad;
+    return value;
+  }
   ENTER(x.tape);
   const node *n = read_raw(x);
-  if (n && is_scalar(n)) return scalar_value(n);
   if (n && n->numel == 1) return tgi_read(n->data, n->dtype, 0);
   if (n) {
     tgi_fail(x.tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it, or read it with tg_data",

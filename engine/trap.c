@@ -133,5 +133,7 @@ void tgi_trap_sum(tg_tape *tape, const node *x, array a, array b) {
 }
 
 void tg_tape_trap_non_finite(tg_tape *tape, bool on) {
-  if (tape) tape->trapping = on;
+  if (!tape) return;
+  close_queue(tape);
+  tape->trapping = on;
 }

@@ -56,8 +56,10 @@ tg_tensor tg_variable_from(tg_tensor initial) {
 
 tg_tensor tg_scalar_variable(tg_tape *tape, double value) {
   ENTER(tape);
-  if (has_room(tape, 1)) return make_variable(tape, push_scalar(tape, value), NULL, false);
-  return new_variable(tape, TG_F64, &tgi_scalar_shape, &value, NULL, false);
+  node *n = failed(tape) ? NULL : push_node(tape);
+  if (!n) return invalid(tape);
+  give_scalar(n, value);
+  return make_variable(tape, n, NULL, false);
 }
 
 tg_tensor tg_param(const char *name, tg_tensor initial) {
@@ -145,10 +147,17 @@ void tgi_add_grad(tg_tape *tape, variable *to, void *buffer) {
 
 tg_tensor tg_grad(tg_tensor x) {
   tg_tape *tape = x.tape;
+  // Room is made only beside scalars that are queued, which would otherwise all have to become nodes.
+  const bool has_room =
+      queue_has_room(tape) ||
+      (tape && tape->queue.count &&
+       tgi_make_queue_room(tape, tape->queue.operations, (public_call){__func__, __builtin_return_address(0)}));
+  const node *n = has_room ? live_node(tape, x) : NULL;
+  if (n && owns_variable(n) && n->variable->grad && is_scalar(n)) {
+    return enqueue(tape, (queued_scalar){*(const double *)n->variable->grad, .caller = __builtin_return_address(0)});
+  }
   ENTER(tape);
   const variable *of = tgi_variable_of(tape, x);
-  if (of && of->grad && is_scalar(of->node) && has_room(tape, 1))
-    return handle_of(tape, push_scalar(tape, *(const double *)of->grad));
   const node *copy = of ? tgi_new_constant(tape, of->node->dtype, of->node->shape) : NULL;
   if (!copy) return invalid(tape);
   if (of->grad) {

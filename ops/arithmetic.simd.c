@@ -41,39 +41,42 @@ static void add_backward(tg_tape *tape, const node *y, const void *grad, const g
 }
 
 OPERATION(add_op) = {.name = "add",
-                     .scalar_backward = add_scalars,
+                     .scalar_rule = SCALAR_ADD,
                      RULE(add_kernel, .arity = 2, .integer = add_integers),
                      .backward = add_backward,
                      SLOPES,
                      .types = TAKES_NUMBERS};
 OPERATION(sub_op) = {.name = "sub",
-                     .scalar_backward = sub_scalars,
+                     .scalar_rule = SCALAR_SUB,
                      ELEMENTWISE(sub_kernel, .arity = 2, .integer = sub_integers),
                      .types = TAKES_NUMBERS};
 OPERATION(mul_op) = {.name = "mul",
-                     .scalar_backward = mul_scalars,
+                     .scalar_rule = SCALAR_MUL,
                      ELEMENTWISE(mul_kernel, .arity = 2, .integer = mul_integers),
                      .types = TAKES_NUMBERS};
 OPERATION(neg_op) = {
     .name = "neg", ELEMENTWISE(neg_kernel, .arity = 1, .integer = neg_integer), .types = TAKES_NUMBERS};
-OPERATION(div_op) = {.name = "div", .scalar_backward = div_scalars, ELEMENTWISE(div_kernel, .arity = 2)};
+OPERATION(div_op) = {.name = "div", .scalar_rule = SCALAR_DIV, ELEMENTWISE(div_kernel, .arity = 2)};
 OPERATION(chain_op) = {.name = "chain", ELEMENTWISE(chain_kernel, .arity = 2), .internal = true};
 OPERATION(chain_div_op) = {.name = "chain_div", ELEMENTWISE(chain_div_kernel, .arity = 2), .internal = true};
 
-tg_tensor tg_add(tg_tensor a, tg_tensor b) { return run_arithmetic(&add_op, sum_of, a, b); }
-tg_tensor tg_sub(tg_tensor a, tg_tensor b) { return run_arithmetic(&sub_op, difference_of, a, b); }
-tg_tensor tg_mul(tg_tensor a, tg_tensor b) { return run_arithmetic(&mul_op, product_of, a, b); }
-tg_tensor tg_div(tg_tensor a, tg_tensor b) { return run_arithmetic(&div_op, quotient_of, a, b); }
+static const operation *const SCALAR_OPERATIONS[SCALAR_RULES] = {
+    [SCALAR_ADD] = &add_op, [SCALAR_SUB] = &sub_op, [SCALAR_MUL] = &mul_op, [SCALAR_DIV] = &div_op};
+
+tg_tensor tg_add(tg_tensor a, tg_tensor b) { return run_arithmetic(SCALAR_ADD, a, b); }
+tg_tensor tg_sub(tg_tensor a, tg_tensor b) { return run_arithmetic(SCALAR_SUB, a, b); }
+tg_tensor tg_mul(tg_tensor a, tg_tensor b) { return run_arithmetic(SCALAR_MUL, a, b); }
+tg_tensor tg_div(tg_tensor a, tg_tensor b) { return run_arithmetic(SCALAR_DIV, a, b); }
 tg_tensor tg_neg(tg_tensor x) { return run_unary(&neg_op, x); }
 tg_tensor tgi_chain(tg_tensor grad, tg_tensor slope) { return run_binary(&chain_op, grad, slope); }
 tg_tensor tgi_chain_div(tg_tensor grad, tg_tensor divisor) { return run_binary(&chain_div_op, grad, divisor); }
 
-tg_tensor tg_add_scalar(tg_tensor x, double c) { return run_arithmetic_with(&add_op, sum_of, x, 0, c); }
-tg_tensor tg_sub_scalar(tg_tensor x, double c) { return run_arithmetic_with(&sub_op, difference_of, x, 0, c); }
-tg_tensor tg_scalar_sub(double c, tg_tensor x) { return run_arithmetic_with(&sub_op, difference_of, x, 1, c); }
-tg_tensor tg_mul_scalar(tg_tensor x, double c) { return run_arithmetic_with(&mul_op, product_of, x, 0, c); }
-tg_tensor tg_div_scalar(tg_tensor x, double c) { return run_arithmetic_with(&div_op, quotient_of, x, 0, c); }
-tg_tensor tg_scalar_div(double c, tg_tensor x) { return run_arithmetic_with(&div_op, quotient_of, x, 1, c); }
+tg_tensor tg_add_scalar(tg_tensor x, double c) { return run_arithmetic_with(SCALAR_ADD, x, 0, c); }
+tg_tensor tg_sub_scalar(tg_tensor x, double c) { return run_arithmetic_with(SCALAR_SUB, x, 0, c); }
+tg_tensor tg_scalar_sub(double c, tg_tensor x) { return run_arithmetic_with(SCALAR_SUB, x, 1, c); }
+tg_tensor tg_mul_scalar(tg_tensor x, double c) { return run_arithmetic_with(SCALAR_MUL, x, 0, c); }
+tg_tensor tg_div_scalar(tg_tensor x, double c) { return run_arithmetic_with(SCALAR_DIV, x, 0, c); }
+tg_tensor tg_scalar_div(double c, tg_tensor x) { return run_arithmetic_with(SCALAR_DIV, x, 1, c); }
 
 tg_tensor tg_true_divide(tg_tensor a, tg_tensor b, tg_dtype result) {
   tg_tape *tape = TAPE_OF(a, b);

@@ -1,47 +1,78 @@
-// The four rules of arithmetic on rank-0 f64 tensors, which skip promotion, broadcasting and the vector loops.
-// The tests hold them to the same results as the rules in arithmetic.simd.c.
+// The entry to the four rules of arithmetic: scalars go into the queue of engine/scalar.h, and all else to the kernels.
 #pragma once
 
 #include "engine/scalar.h"
 #include "ops/elementwise.h"
 
-INLINE double chained(double grad, double slope) { return grad == 0 || slope == 0 ? 0 : grad * slope; }
-INLINE double divided(double grad, double divisor) { return grad == 0 || isinf(divisor) ? 0 : grad / divisor; }
-INLINE scalar_pair add_scalars(double grad, double a, double b, double y) { return (scalar_pair){grad, grad}; }
-INLINE scalar_pair sub_scalars(double grad, double a, double b, double y) { return (scalar_pair){grad, 0 - grad}; }
-INLINE scalar_pair mul_scalars(double grad, double a, double b, double y) {
-  return (scalar_pair){chained(grad, b), chained(grad, a)};
-}
-INLINE scalar_pair div_scalars(double grad, double a, double b, double y) {
-  return (scalar_pair){divided(grad, b), divided(chained(grad, -y), b)};
-}
-INLINE double sum_of(double a, double b) { return a + b; }
-INLINE double difference_of(double a, double b) { return a - b; }
-INLINE double product_of(double a, double b) { return a * b; }
-INLINE double quotient_of(double a, double b) { return a / b; }
-
-INLINE tg_tensor record_scalar(tg_tape *tape, const operation *op, node *a, node *b, double value) {
-  node *y = push_scalar(tape, value);
-  y->op = op;
-  y->few_inputs[0] = a;
-  y->few_inputs[1] = b;
-  y->input_count = 2;
-  y->needs_grad = (a->needs_grad | b->needs_grad) & tape->recording;
-  return (tg_tensor){tape, y->index, (uint32_t)y->epoch};
+INLINE tg_tensor enqueue_rule(tg_tape *tape, scalar_rule rule, const void *caller, const uint32_t *in,
+                              const double *values, bool needs_grad) {
+  const double value = scalar_forward(rule, values[0], values[1]);
+  return enqueue(tape, (queued_scalar){value, 0, caller, {in[0], in[1]}, rule, needs_grad & tape->recording});
 }
 
-INLINE tg_tensor run_arithmetic(const operation *op, double (*value)(double, double), tg_tensor a, tg_tensor b) {
-  tg_tape *tape = a.tape;
-  node *left = has_room(tape, 1) ? scalar_of(tape, a) : NULL, *right = left ? scalar_of(tape, b) : NULL;
-  if (!right) return run_binary(op, a, b);
-  return record_scalar(tape, op, left, right, value(scalar_value(left), scalar_value(right)));
+// These two return false unless the operands are scalars. The queue has room.
+INLINE bool try_scalars(scalar_rule rule, const void *caller, tg_tensor a, tg_tensor b, tg_tensor *result) {
+  double values[2];
+  bool needs_grad[2];
+  if (b.tape != a.tape || !read_scalar(a.tape, a, &values[0], &needs_grad[0]) ||
+      !read_scalar(a.tape, b, &values[1], &needs_grad[1]))
+    return false;
+  *result =
+      enqueue_rule(a.tape, rule, caller, (const uint32_t[]){a.index, b.index}, values, needs_grad[0] | needs_grad[1]);
+  return true;
 }
 
 // With x as input `position`, and c as the other.
-INLINE tg_tensor run_arithmetic_with(const operation *op, double (*value)(double, double), tg_tensor x, int position,
-                                     double c) {
-  node *n = has_room(x.tape, 2) ? scalar_of(x.tape, x) : NULL;
-  if (!n) return position == 0 ? run_with_number(op, x, c) : run_number_with(op, c, x);
-  node *number = push_scalar(x.tape, c), *left = position == 0 ? n : number, *right = position == 0 ? number : n;
-  return record_scalar(x.tape, op, left, right, value(scalar_value(left), scalar_value(right)));
+INLINE bool try_number(scalar_rule rule, const void *caller, tg_tensor x, int position, double c, tg_tensor *result) {
+  double values[2] = {c, c};
+  bool needs_grad;
+  if (!read_scalar(x.tape, x, &values[position], &needs_grad)) return false;
+  uint32_t in[2];
+  in[position] = x.index;
+  in[1 - position] = enqueue(x.tape, (queued_scalar){c, .caller = caller}).index;
+  *result = enqueue_rule(x.tape, rule, caller, in, values, needs_grad);
+  return true;
+}
+
+// The descriptors, by scalar_rule.
+static const operation *const SCALAR_OPERATIONS[SCALAR_RULES];
+
+// Room is made only for a scalar, so that a tape of tensors has no queue.
+static bool make_room_for(tg_tensor x, public_call by) {
+  double value;
+  bool needs_grad;
+  return x.tape && read_scalar(x.tape, x, &value, &needs_grad) && tgi_make_queue_room(x.tape, SCALAR_OPERATIONS, by);
+}
+
+// The longer ways are kept out of line, so that the short one saves no registers.
+__attribute__((noinline)) static tg_tensor run_pair(tg_tensor a, tg_tensor b, scalar_rule rule, const void *caller) {
+  const operation *op = SCALAR_OPERATIONS[rule];
+  tg_tensor result;
+  if (make_room_for(a, (public_call){op->name, caller}) && try_scalars(rule, caller, a, b, &result)) return result;
+  ENTER_FROM(a.tape ? a.tape : b.tape, op->name, caller);
+  return run_binary(op, a, b);
+}
+
+__attribute__((noinline)) static tg_tensor run_number(tg_tensor x, int position, double c, scalar_rule rule,
+                                                      const void *caller) {
+  const operation *op = SCALAR_OPERATIONS[rule];
+  tg_tensor result;
+  if (make_room_for(x, (public_call){op->name, caller}) && try_number(rule, caller, x, position, c, &result))
+    return result;
+  ENTER_FROM(x.tape, op->name, caller);
+  return tgi_run_with_numbers(op, x, position, &c);
+}
+
+INLINE tg_tensor run_arithmetic(scalar_rule rule, tg_tensor a, tg_tensor b) {
+  const void *caller = __builtin_return_address(0);
+  tg_tensor result;
+  return queue_has_room(a.tape) && try_scalars(rule, caller, a, b, &result) ? result : run_pair(a, b, rule, caller);
+}
+
+INLINE tg_tensor run_arithmetic_with(scalar_rule rule, tg_tensor x, int position, double c) {
+  const void *caller = __builtin_return_address(0);
+  tg_tensor result;
+  return queue_has_room(x.tape) && try_number(rule, caller, x, position, c, &result)
+             ? result
+             : run_number(x, position, c, rule, caller);
 }
