@@ -1,7 +1,9 @@
+#define _DEFAULT_SOURCE  // NOLINT(bugprone-reserved-identifier): for madvise
 #include "engine/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "engine/tape.h"
 
@@ -57,6 +59,15 @@ static bool within_limit(const tape_memory *memory, size_t bytes) {
   return !memory->limit || (bytes <= memory->limit && memory->held <= memory->limit - bytes);
 }
 
+// Large tensors are streamed through, which with 4 KiB pages costs a TLB miss every thousand elements.
+static void *allocate_pages(size_t bytes) {
+  enum { HUGE_PAGE = 2 << 20 };
+  if (bytes < HUGE_PAGE) return aligned_alloc(CACHE_LINE, round_up(bytes ? bytes : 1, CACHE_LINE));
+  void *result = aligned_alloc(HUGE_PAGE, round_up(bytes, HUGE_PAGE));
+  if (result) madvise(result, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  return result;
+}
+
 void *tgi_allocate(tg_tape *tape, size_t bytes) {
   tape_memory *memory = &tape->memory;
   if (!within_limit(memory, bytes)) free_unused(tape);
@@ -66,7 +77,7 @@ void *tgi_allocate(tg_tape *tape, size_t bytes) {
              bytes, memory->held, memory->limit);
     return NULL;
   }
-  void *result = bytes < TOO_MANY_BYTES ? aligned_alloc(CACHE_LINE, round_up(bytes ? bytes : 1, CACHE_LINE)) : NULL;
+  void *result = bytes < TOO_MANY_BYTES ? allocate_pages(bytes) : NULL;
   if (!result) {
     tgi_fail(tape, TG_ERROR_MEMORY, "out of memory for %zu more bytes, with %zu held", bytes, memory->held);
     return NULL;

@@ -12,8 +12,8 @@
 struct queued_scalar {
   double value, grad;
   const void *caller;
-  uint32_t in[2];  // tape indices
-  uint8_t rule;    // a scalar_rule; NOT_SCALAR for a constant
+  uint32_t in[2];    // tape indices
+  scalar_rule rule;  // NOT_SCALAR for a constant
   bool needs_grad, reached;
 };
 
@@ -85,8 +85,15 @@ static inline bool queue_has_room(const tg_tape *tape) { return tape && tape->qu
 // Makes that room, if the user is calling and nothing is wrong. Running out of memory is put down to `call`.
 bool tgi_make_queue_room(tg_tape *tape, const operation *const *operations, public_call call);
 
-static inline tg_tensor enqueue(tg_tape *tape, queued_scalar record) {
+// Appends a constant, which the caller may go on to make a result.
+static inline queued_scalar *enqueue(tg_tape *tape, double value, const void *caller, tg_tensor *handle) {
   const uint32_t place = tape->queue.count++;
-  tape->queue.at[place] = record;
-  return (tg_tensor){tape, tape->count + place, (uint32_t)tape->epoch};
+  queued_scalar *record = tape->queue.at + place;
+  *handle = (tg_tensor){tape, tape->count + place, (uint32_t)tape->epoch};
+  record->value = value;
+  record->grad = 0;
+  record->caller = caller;
+  record->rule = NOT_SCALAR;
+  record->needs_grad = record->reached = false;
+  return record;
 }

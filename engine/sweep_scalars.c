@@ -25,37 +25,55 @@ bool tgi_step_on_scalars(const sweep *s, const node *y) {
   return true;
 }
 
+// A queued scalar's input is a node if its index is below `nodes`, and otherwise queued too.
+typedef struct {
+  sweep s;
+  queued_scalar *queue;
+  uint32_t nodes;
+  bool goes_on;
+} queue_sweep;
+
+static inline double value_of(const queue_sweep *q, uint32_t index) {
+  return index >= q->nodes ? q->queue[index - q->nodes].value : scalar_value(node_at(q->s.tape, index));
+}
+
+__attribute__((always_inline)) static inline void pass_to(queue_sweep *q, uint32_t index, double term) {
+  if (index >= q->nodes) {
+    q->queue[index - q->nodes].grad += term;
+    q->queue[index - q->nodes].reached = true;
+    return;
+  }
+  const node *x = node_at(q->s.tape, index);
+  add_to_node(&q->s, x, term);
+  q->goes_on |= x->op && x->needs_grad;
+}
+
+// Inlined for each rule, so that one reads only the values it uses.
+__attribute__((always_inline)) static inline void step_queued(queue_sweep *q, scalar_rule rule, uint32_t a, uint32_t b,
+                                                              double grad) {
+  const scalar_pair passed = scalar_backward(rule, grad, value_of(q, a), value_of(q, b));
+  pass_to(q, a, passed.a);
+  pass_to(q, b, passed.b);
+}
+
 // Nothing in the queue is stale, since an overwrite empties it.
-bool tgi_sweep_queue(const sweep *state, queued_scalar *loss) {
-  const sweep s = *state;  // a copy, which can stay in registers
-  queued_scalar *queue = s.tape->queue.at;
-  const uint32_t nodes = s.tape->count;
-  bool goes_on = false;
+bool tgi_sweep_queue(const sweep *s, queued_scalar *loss) {
+  queue_sweep q = {{s->tape, {.first = 1}, s->adjoints, s->scalars}, s->tape->queue.at, s->tape->count};
   loss->grad = 1;
   loss->reached = true;
-  for (queued_scalar *y = loss + 1; y-- != queue;) {
-    if (!y->reached) continue;
+  for (queued_scalar *after = loss + 1; after != q.queue; after--) {
+    queued_scalar *y = after - 1;
+    if (!y->needs_grad || !y->reached) continue;
     const double grad = y->grad;
     y->grad = 0;  // ready for the next sweep
     y->reached = false;
-    if (!y->needs_grad) continue;
-    scalar_pair passed = scalar_backward(y->rule == SCALAR_SUB ? SCALAR_SUB : SCALAR_ADD, grad, 0, 0);
-#define VALUE(i) (y->in[i] >= nodes ? queue[y->in[i] - nodes].value : scalar_value(node_at(s.tape, y->in[i])))
-    if (y->rule >= SCALAR_MUL)
-      passed = scalar_backward(y->rule, grad, VALUE(0), VALUE(1));  // only these need the values
-#undef VALUE
-#pragma GCC unroll 2
-    for (int i = 0; i < 2; i++) {
-      const double term = i ? passed.b : passed.a;
-      if (y->in[i] >= nodes) {
-        queue[y->in[i] - nodes].grad += term;
-        queue[y->in[i] - nodes].reached = true;
-      } else {
-        const node *x = node_at(s.tape, y->in[i]);
-        add_to_node(&s, x, term);
-        goes_on |= x->op && x->needs_grad;
-      }
+    if (y->rule == SCALAR_MUL) {
+      step_queued(&q, SCALAR_MUL, y->in[0], y->in[1], grad);
+    } else if (y->rule == SCALAR_ADD) {
+      step_queued(&q, SCALAR_ADD, y->in[0], y->in[1], grad);
+    } else {
+      step_queued(&q, y->rule, y->in[0], y->in[1], grad);
     }
   }
-  return goes_on;
+  return q.goes_on;
 }

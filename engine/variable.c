@@ -154,7 +154,8 @@ tg_tensor tg_grad(tg_tensor x) {
        tgi_make_queue_room(tape, tape->queue.operations, (public_call){__func__, __builtin_return_address(0)}));
   const node *n = has_room ? live_node(tape, x) : NULL;
   if (n && owns_variable(n) && n->variable->grad && is_scalar(n)) {
-    return enqueue(tape, (queued_scalar){*(const double *)n->variable->grad, .caller = __builtin_return_address(0)});
+    enqueue(tape, *(const double *)n->variable->grad, __builtin_return_address(0), &x);
+    return x;
   }
   ENTER(tape);
   const variable *of = tgi_variable_of(tape, x);

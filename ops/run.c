@@ -23,18 +23,30 @@ static tg_dtype common_type(tg_tape *tape, const operation *op, const tg_tensor 
   return kind_of(of_rank_0) > kind_of(of_others) ? of_rank_0 : of_others;
 }
 
+static tg_dtype computed_type(type_rule rule, tg_dtype common) {
+  if (rule == TAKES_ANY) return common;
+  if (is_float(common)) return real_type(common);
+  if (rule == TAKES_NUMBERS) return TG_I64;
+  return size_of(common) < size_of(TG_F32) ? TG_F32 : TG_F64;  // f32 would round a large integer before it is used
+}
+
 tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture) {
   bool uniform;
   const tg_dtype common = common_type(tape, op, inputs, count, &uniform);
   if (failed(tape)) return invalid(tape);
   const tg_dtype result = op->types == TAKES_FLOATS && !is_float(common) ? TG_F32 : common;
-  const tg_dtype computed = op->types == TAKES_ANY ? result : is_float(result) ? real_type(result) : TG_I64;
+  const tg_dtype computed = computed_type(op->types, common);
   if (uniform && computed == common) return tgi_record(tape, op, inputs, count, capture);
 
   tg_tensor few[FEW_INPUTS];
   tg_tensor *cast = count <= FEW_INPUTS ? few : tgi_pool_take(tape, count, sizeof *cast);
   if (!cast) return invalid(tape);
-  for (int i = 0; i < count; i++) cast[i] = is_promoted(op, inputs, i) ? tg_cast(inputs[i], computed) : inputs[i];
+  // A comparison sees its operands as the common type holds them.
+  const bool rounds_first = op->own_result_type && is_float(common);
+  for (int i = 0; i < count; i++) {
+    cast[i] = is_promoted(op, inputs, i) ? tg_cast(rounds_first ? tg_cast(inputs[i], common) : inputs[i], computed)
+                                         : inputs[i];
+  }
   const tg_tensor y = tgi_record(tape, op, cast, count, capture);
   if (cast != few) tgi_pool_give(tape, cast);
   const bool keeps_type = op->own_result_type && !is_float(tg_dtype_of(y));

@@ -6,8 +6,14 @@
 
 INLINE tg_tensor enqueue_rule(tg_tape *tape, scalar_rule rule, const void *caller, const uint32_t *in,
                               const double *values, bool needs_grad) {
-  const double value = scalar_forward(rule, values[0], values[1]);
-  return enqueue(tape, (queued_scalar){value, 0, caller, {in[0], in[1]}, rule, needs_grad & tape->recording});
+  tg_tensor handle;
+  const bool recorded = needs_grad & tape->recording;
+  queued_scalar *y = enqueue(tape, scalar_forward(rule, values[0], values[1]), caller, &handle);
+  y->in[0] = in[0];
+  y->in[1] = in[1];
+  y->rule = rule;
+  y->needs_grad = recorded;
+  return handle;
 }
 
 // These two return false unless the operands are scalars. The queue has room.
@@ -27,9 +33,9 @@ INLINE bool try_number(scalar_rule rule, const void *caller, tg_tensor x, int po
   double values[2] = {c, c};
   bool needs_grad;
   if (!read_scalar(x.tape, x, &values[position], &needs_grad)) return false;
-  uint32_t in[2];
-  in[position] = x.index;
-  in[1 - position] = enqueue(x.tape, (queued_scalar){c, .caller = caller}).index;
+  tg_tensor number;
+  enqueue(x.tape, c, caller, &number);
+  const uint32_t in[2] = {position == 0 ? x.index : number.index, position == 0 ? number.index : x.index};
   *result = enqueue_rule(x.tape, rule, caller, in, values, needs_grad);
   return true;
 }

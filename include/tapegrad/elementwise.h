@@ -217,6 +217,7 @@ tg_tensor tg_where(tg_tensor condition, tg_tensor a, tg_tensor b);
 
 // x in another type. To a float it rounds to nearest, and to bool it tests for non-zero. To an integer it drops the
 // fraction and wraps; NaN gives 0, and a float beyond i64 counts as the nearest i64.
+// If x has that type already, it is returned itself.
 tg_tensor tg_cast(tg_tensor x, tg_dtype dtype);
 // x as a constant: the same storage, but no gradient passes.
 tg_tensor tg_detach(tg_tensor x);

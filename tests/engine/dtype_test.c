@@ -63,6 +63,18 @@ Test(dtype, integer_arithmetic_is_exact_and_wraps) {
   EXPECT_VALUES(tg_matmul(TENSOR(TG_I32, TG_DIMS(2, 2), 1, 2, 3, 4), VECTOR(TG_I32, 5, 6)), 17, 39);
 }
 
+Test(dtype, large_integers_keep_their_digits_until_the_result_is_rounded) {
+  const tg_tensor x = VECTOR(TG_I32, 1e9, 1e9 + 1, 1e9 + 2);
+  EXPECT_VALUES(tg_var(x, 1), 1);
+  cr_expect_eq(tg_dtype_of(tg_var(x, 1)), TG_F32);
+  EXPECT_VALUES(tg_mse_loss(x, VECTOR(TG_I64, 1e9 + 2, 1e9 + 3, 1e9)), 4);
+}
+
+Test(dtype, comparisons_are_made_in_the_common_type) {
+  EXPECT_VALUES(tg_eq(VECTOR(TG_F16, 0.1), tg_scalar_variable(t, 0.1)), 1);
+  EXPECT_VALUES(tg_lt(VECTOR(TG_BF16, 256), VECTOR(TG_I32, 257)), 0);
+}
+
 Test(dtype, integers_divide_truly) {
   for (tg_dtype dtype = TG_U8; dtype <= TG_I64; dtype++) {
     const tg_tensor a = VECTOR(dtype, 7, 1, 1, 0), b = VECTOR(dtype, 2, 3, 0, 0);
