@@ -5,7 +5,6 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "bench/workloads.h"
@@ -44,6 +43,17 @@ static double seconds(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+// getrusage would count the process that started this one too.
+static double peak_megabytes(void) {
+  double kibibytes = 0;
+  FILE *status = fopen("/proc/self/status", "r");
+  for (char line[256]; status && fgets(line, sizeof line, status);) {
+    if (strncmp(line, "VmHWM:", 6) == 0) kibibytes = strtod(line + 6, NULL);
+  }
+  if (status) fclose(status);
+  return kibibytes * 1024 / 1e6;
+}
+
 static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
@@ -58,14 +68,12 @@ static void measure(workload *w, const char *name) {
     times[count] = seconds() - start;
   }
   qsort(times, (size_t)count, sizeof *times, ascending);
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
   printf(
       "{\"peer\": \"tapegrad\", \"workload\": \"%s\", \"us\": %.2f, \"least_us\": %.2f, \"loss1\": %.17g, \"loss10\": "
       "%.17g, "
       "\"peak_mb\": %.1f}\n",
       name, 1e6 * times[count / 2], 1e6 * times[0], losses[0], w->scalars ? w->gradient_sum : losses[WARM_UP_STEPS - 1],
-      (double)usage.ru_maxrss * 1024 / 1e6);
+      peak_megabytes());
 }
 
 static tg_optimizer *optimizer_for(tg_tape *tape, const model *net) {

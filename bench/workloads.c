@@ -40,8 +40,9 @@ enum { HEADS = 4, LAYERS = 2 };
 static tg_tensor self_attention(tg_tensor x, tg_tensor qkv) {
   const tg_dims shape = tg_shape(x);  // [batch, time, channels]
   const tg_tensor parts = tg_reshape(tg_linear(x, qkv, TG_NONE), TG_DIMS(shape.at[0], shape.at[1], 3, HEADS, -1));
+  const tg_tensor by_head = tg_permute(parts, TG_DIMS(2, 0, 3, 1, 4));  // [3, batch, heads, time, dim]
   tg_tensor heads[3];
-  for (int i = 0; i < 3; i++) heads[i] = tg_transpose(tg_select(parts, 2, i), 1, 2);
+  for (int i = 0; i < 3; i++) heads[i] = tg_select(by_head, 0, i);
   const tg_tensor mixed = tg_attention(heads[0], heads[1], heads[2], (tg_attention_options){.causal = true});
   return tg_reshape(tg_transpose(mixed, 1, 2), shape);
 }

@@ -4,14 +4,22 @@
 
 #if IN_KERNELS
 
-KERNEL(add_row)(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t count) {
-  real *sum = to;
-  const real *x = from;
-  int64_t i = 0;
-  if (to_step == 1 && from_step == 1) {
-    for (; i + LANES <= count; i += LANES) v_store(sum + i, v_load(sum + i) + v_load(x + i));
+KERNEL(add_strided)(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t count) {
+  for (int64_t i = 0; i < count; i++) ((real *)to)[i * to_step] += ((const real *)from)[i * from_step];
+}
+
+// Rows whose elements are contiguous. A copy does no arithmetic, so it serves any type of the size of `real`.
+KERNEL(move_rows)
+(void *to_rows, int64_t to_stride, const void *from_rows, int64_t from_stride, int64_t rows, int64_t length, bool add) {
+  real *to = to_rows;
+  const real *from = from_rows;
+  const int64_t whole = length / LANES * LANES;
+  for (int64_t row = 0; row < rows; row++) {
+    real *target = to + row * to_stride;
+    const real *source = from + row * from_stride;
+    for (int64_t i = 0; i < whole; i += LANES) v_put_part(target + i, v_load(source + i), LANES, add);
+    if (whole < length) v_put_part(target + whole, v_load_part(source + whole, length - whole), length - whole, add);
   }
-  for (; i < count; i++) sum[i * to_step] += x[i * from_step];
 }
 
 #else
@@ -23,7 +31,8 @@ KERNEL(add_row)(void *to, int64_t to_step, const void *from, int64_t from_step, 
 #include "engine/shape.h"
 #include "engine/tape.h"
 
-KERNEL_TABLE(add_row, void *, int64_t, const void *, int64_t, int64_t);
+KERNEL_TABLE(add_strided, void *, int64_t, const void *, int64_t, int64_t);
+KERNEL_TABLE(move_rows, void *, int64_t, const void *, int64_t, int64_t, int64_t, bool);
 
 void tgi_plan_walk(row_walk *walk, const tg_dims *shape, const tg_dims *strides, int arrays) {
   int64_t size[TG_MAX_RANK] = {1}, stride[TG_MAX_RANK][MAX_WALKED] = {{0}};
@@ -55,18 +64,9 @@ INLINE void copy_elements(char *to, int64_t to_step, const char *from, int64_t f
 
 // With a constant size, each memcpy is one move.
 static inline void copy_row(void *to, const void *from, const row_walk *walk, size_t size) {
-  enum { PIECE = 16, SHORT_ROW = 256 };
-  const size_t bytes = (size_t)walk->length * size;
   const int64_t to_step = walk->step[0], from_step = walk->step[1];
   if (to_step == 1 && from_step == 1) {
-    if (bytes % PIECE || bytes > SHORT_ROW) {
-      memcpy(to, from, bytes);
-    } else {
-      for (size_t done = 0; done != bytes; done += PIECE) {
-        memcpy((char *)to + done, (const char *)from + done, PIECE);
-        __asm__("");  // or the compiler makes the loop one call to memcpy again
-      }
-    }
+    memcpy(to, from, (size_t)walk->length * size);
     return;
   }
   switch (size) {
@@ -98,7 +98,7 @@ static void copy_tile(void *context, int64_t tile, int thread) {
   const copy_job *job = context;
   const row_walk walk = job->walk;
   const size_t size = size_of(job->dtype);
-  const bool add = job->copy->add;
+  const bool add = job->copy->add, by_vectors = walk.step[0] == 1 && walk.step[1] == 1 && size >= sizeof(float);
   const int64_t end = smaller(walk.rows, (tile + 1) * job->rows_in_tile),
                 in_line = walk.outer_rank ? walk.outer_size[0] : 1;
   const int64_t to_stride = walk.outer_rank ? walk.outer_stride[0][0] : 0,
@@ -108,16 +108,23 @@ static void copy_tile(void *context, int64_t tile, int thread) {
   for (int64_t row = tile * job->rows_in_tile; row < end;) {
     int64_t at[MAX_WALKED];
     row_start(&walk, row, at);
-    for (const int64_t last = smaller(end, row - row % in_line + in_line); row < last;
-         row++, at[0] += to_stride, at[1] += from_stride) {
-      void *to = to_start + at[0] * (int64_t)size;
-      const void *from = from_start + at[1] * (int64_t)size;
+    const int64_t rows = smaller(end - row, in_line - row % in_line);
+    char *to = to_start + at[0] * (int64_t)size;
+    const char *from = from_start + at[1] * (int64_t)size;
+    if (by_vectors) {
+      DISPATCH(move_rows, job->tape, size == sizeof(double) ? TG_F64 : TG_F32)
+      (to, to_stride, from, from_stride, rows, walk.length, add);
+    }
+    for (int64_t i = 0; !by_vectors && i < rows; i++) {
+      void *target = to + i * to_stride * (int64_t)size;
+      const void *source = from + i * from_stride * (int64_t)size;
       if (add) {
-        DISPATCH(add_row, job->tape, job->dtype)(to, walk.step[0], from, walk.step[1], walk.length);
+        DISPATCH(add_strided, job->tape, job->dtype)(target, walk.step[0], source, walk.step[1], walk.length);
       } else {
-        copy_row(to, from, &walk, size);
+        copy_row(target, source, &walk, size);
       }
     }
+    row += rows;
   }
 }
 
@@ -135,7 +142,7 @@ void tgi_copy_strided(const tg_tape *tape, tg_dtype dtype, const tg_dims *shape,
 
 void tgi_store(const tg_tape *tape, tg_dtype dtype, void *to, const void *from, int64_t count, bool add) {
   if (add) {
-    DISPATCH(add_row, tape, dtype)(to, 1, from, 1, count);
+    DISPATCH(move_rows, tape, dtype)(to, 0, from, 0, 1, count, true);
   } else {
     tgi_convert(to, dtype, from, dtype, count);
   }

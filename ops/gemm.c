@@ -104,20 +104,22 @@ static void multiply_part(void *context, int64_t index, int thread) {
 }
 
 void tgi_multiply(const tg_tape *tape, tg_dtype dtype, const product *p) {
-  enum { ROW_GRAIN = 4, COLUMN_GRAIN = 16 };
+  enum { ROW_GRAIN = 4, COLUMN_GRAIN = 16, MANY_ROWS = 64 };
   plan job = {tape, dtype, *p, BY_BLIS, BLIS_TILE_ROWS, BLIS_TILE_COLUMNS};
   if (!suits_blis(p)) job.way = choose_small(&job.whole);
   const int64_t m = job.whole.m, n = job.whole.n;
   const double nanoseconds = product_nanoseconds(m, n, p->k);
   if (job.way != BY_BLIS) {
-    // Our own kernels give the same bits however c is divided, so each thread takes one strip of its longer side.
-    const int threads = tgi_threads_for(m > n ? m / ROW_GRAIN : n / COLUMN_GRAIN, nanoseconds);
+    // Our own kernels give the same bits however c is divided, so each thread takes one strip. Rows are preferred: a
+    // thread then keeps to the same rows of a batch, or of a weight, from one operation to the next.
+    const bool by_rows = m > n || (m >= MANY_ROWS && job.whole.b.column_stride == 1);
+    const int threads = tgi_threads_for(by_rows ? m / ROW_GRAIN : n / COLUMN_GRAIN, nanoseconds);
     if (threads == 1) {
       multiply(tape, dtype, &job.whole, job.way);
       return;
     }
-    job.part_rows = m > n ? ceil_div(m, threads * ROW_GRAIN) * ROW_GRAIN : m;
-    job.part_columns = m > n ? n : ceil_div(n, threads * COLUMN_GRAIN) * COLUMN_GRAIN;
+    job.part_rows = by_rows ? ceil_div(m, threads * ROW_GRAIN) * ROW_GRAIN : m;
+    job.part_columns = by_rows ? n : ceil_div(n, threads * COLUMN_GRAIN) * COLUMN_GRAIN;
   }
   const int64_t parts = ceil_div(m, job.part_rows) * ceil_div(n, job.part_columns);
   tgi_parallel(tgi_threads_for(parts, nanoseconds), parts, multiply_part, &job);
