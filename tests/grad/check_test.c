@@ -264,7 +264,7 @@ Test(check, leaves_the_tape_as_it_was) {
   tg_expect_function(normalised, &x, 1, states);
   EXPECT_REPORT(FAILED, "my_log10", FUNCTION(faulty, x));
   EXPECT_REPORT(ERROR, "matmul", FUNCTION(failing, x));
-  cr_expect(t->count == before.count && t->random.counter == before.random.counter && !t->recording && t->trapping);
+  cr_expect(node_count() == before.count && t->random.counter == before.random.counter && !t->recording && t->trapping);
   cr_expect(t->handler == count_error && !errors && !t->replaying && t->variables == before.variables);
   cr_expect_eq(t->memory.values.position, before.memory.values.position);
   tg_tape_trap_non_finite(t, false);
@@ -291,7 +291,7 @@ Test(check, leaves_the_sums_alone_when_the_function_sweeps) {
 
 Test(check, reports_running_out_of_memory_at_any_point) {
   const tg_tensor x = positive(TG_F32, TG_DIMS(600)), y = tg_exp(my_log10(tg_softmax(x, 0)));
-  const uint32_t count = t->count;
+  const uint32_t count = node_count();
   const size_t held = tg_tape_memory(t);
   for (int by_function = 0; by_function < 2; by_function++) {
     tg_check_report r = {0};
@@ -299,7 +299,7 @@ Test(check, reports_running_out_of_memory_at_any_point) {
       tg_tape_set_memory_limit(t, limit);
       r = by_function ? FUNCTION(by_item, x) : TAPE(y);
       cr_assert(r.verdict == TG_CHECK_FAILED || strstr(r.message, "memory limit"), "%s", r.message);
-      cr_assert(t->count == count && tg_tape_status(t) == TG_OK);
+      cr_assert(node_count() == count && tg_tape_status(t) == TG_OK);
     }
     cr_expect_eq(r.verdict, TG_CHECK_FAILED);
   }

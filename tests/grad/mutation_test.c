@@ -71,9 +71,9 @@ static tg_tensor model(const sample *s, uint32_t *first, uint32_t *end) {
   make_inputs(t, s, TG_F32, in);
   const tg_tensor gain = tg_variable(t, TG_F32, TG_NO_DIMS, &(float){1});
   for (int i = 0; i < s->count; i++) in[i] = s->of->inputs[i].kind == FLOATS ? tg_mul(in[i], gain) : in[i];
-  *first = t->count;
+  *first = node_count();
   const tg_tensor y = run_case(t, s->of, in);
-  *end = t->count;
+  *end = node_count();
   return tg_sum(tg_sin(tg_mul(y, tg_uniform(t, TG_F32, tg_shape(y), 0.5, 1))));
 }
 

@@ -197,7 +197,7 @@ static tg_tensor all_states(uint32_t first) {
 }
 
 static tg_tensor recurrent(const tg_tensor *in, const void *is_lstm) {
-  const uint32_t first = t->count;
+  const uint32_t first = node_count();
   tg_tensor h = in[4], c = in[5];
   const tg_tensor y =
       is_lstm ? tg_lstm(in[0], &h, &c, in[1], in[2], in[3]) : tg_gru(in[0], &h, in[1], in[2], in[3], in[5]);

@@ -11,7 +11,7 @@ TAPE_SUITE(registry);
 enum { PRESENT = 16, SEEN = 31 };
 
 static void note_nodes(uint32_t first, uint32_t *coverage, const char *function) {
-  for (uint32_t index = first; index < t->count; index++) {
+  for (uint32_t index = first; index < node_count(); index++) {
     const node *y = node_at(t, index);
     if (!y->op) continue;
     int entry = 0;
@@ -33,7 +33,7 @@ Test(registry, every_input_of_every_operation_has_test_inputs) {
     const sample s = draw_sample(t, case_at(i), 0);
     tg_tensor in[MAX_CASE_INPUTS];
     make_inputs(t, &s, TG_F32, in);
-    const uint32_t first = t->count;
+    const uint32_t first = node_count();
     run_case(t, s.of, in);
     note_nodes(first, coverage, s.of->function);
     tg_tape_rewind(t, start);

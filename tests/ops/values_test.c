@@ -61,7 +61,7 @@ static void expect_match(const sample *s, const char *what, tg_tensor got, tg_te
 
 // Each node can be run again from its inputs and capture, and each fused one equals its definition.
 static void check_nodes(const sample *s, uint32_t first, tg_dtype dtype) {
-  for (uint32_t index = first, end = t->count; index < end; index++) {
+  for (uint32_t index = first, end = node_count(); index < end; index++) {
     const node *y = node_at(t, index);
     if (!y->op) continue;
     tg_tensor in[MAX_CASE_INPUTS];
@@ -77,7 +77,7 @@ static void check_sample(const sample *s) {
     for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
       tg_tensor in[MAX_CASE_INPUTS];
       make_inputs(t, s, dtype, in);
-      const uint32_t first = t->count;
+      const uint32_t first = node_count();
       const tg_tensor y = run_case(t, s->of, in);
       cr_assert_eq(tg_tape_status(t), TG_OK, "%s", tg_tape_error(t));
       check_nodes(s, first, dtype);
