@@ -18,3 +18,11 @@ config_setting(
         "define": "cross=aarch64",
     },
 )
+
+config_setting(
+    name = "x86_64_without_avx512",
+    values = {
+        "cpu": "k8",
+        "define": "avx512=off",
+    },
+)

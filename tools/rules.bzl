@@ -15,21 +15,24 @@ COPTS = [
 
 _LIBRARY_COPTS = COPTS + ["-fvisibility=hidden", "-fno-math-errno", "-fno-semantic-interposition"]
 
-# Instruction set: (the processor that has it, compiler flags). engine/simd/dispatch.h has the same list.
+# Instruction set: compiler flags. engine/simd/dispatch.h has the same list.
 _INSTRUCTION_SETS = {
-    "avx2": ("x86_64", ["-mavx2", "-mfma"]),
-    "avx512": ("x86_64", ["-mavx512f", "-mavx512dq", "-mfma"]),
-    "neon": ("aarch64", []),
-    "portable": (None, []),
+    "avx2": ["-mavx2", "-mfma"],
+    "avx512": ["-mavx512f", "-mavx512dq", "-mfma"],
+    "neon": [],
+    "portable": [],
 }
 
-def _only_on(processor, values):
-    return values if not processor else select({
-        "//tools:aarch64": values if processor == "aarch64" else [],
-        "//tools:aarch64_from_x86_64": values if processor == "aarch64" else [],
-        "//tools:x86_64": values if processor == "x86_64" else [],
-        "//conditions:default": [],
-    })
+_BUILT_FOR = {
+    "//conditions:default": ["portable"],
+    "//tools:aarch64": ["portable", "neon"],
+    "//tools:aarch64_from_x86_64": ["portable", "neon"],
+    "//tools:x86_64": ["portable", "avx2", "avx512"],
+    "//tools:x86_64_without_avx512": ["portable", "avx2"],
+}
+
+def _where_built(isa, sources):
+    return select({target: sources if isa in built else [] for target, built in _BUILT_FOR.items()})
 
 def tg_library(name, srcs, hdrs = [], deps = [], copts = [], **attributes):
     """A part of the library.
@@ -46,12 +49,12 @@ def tg_library(name, srcs, hdrs = [], deps = [], copts = [], **attributes):
     """
     kernels = [source for source in srcs if source.endswith(".simd.c")]
     instances = []
-    for isa, (processor, flags) in _INSTRUCTION_SETS.items() if kernels else []:
+    for isa, flags in _INSTRUCTION_SETS.items() if kernels else []:
         for bits in [32, 64]:
             instance = "%s_%s_f%d" % (name, isa, bits)
             cc_library(
                 name = instance,
-                srcs = _only_on(processor, kernels + hdrs),
+                srcs = _where_built(isa, kernels + hdrs),
                 copts = _LIBRARY_COPTS + copts + flags + [
                     "-DISA=" + isa,
                     "-DISA_" + isa.upper(),

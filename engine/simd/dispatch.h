@@ -12,7 +12,10 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 
 // The instruction sets of this build, slowest first. tools/rules.bzl has the same list.
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(WITHOUT_AVX512)
+#define EACH_ISA(apply, name) apply(portable, name) apply(avx2, name)
+enum { ISA_COUNT = 2 };
+#elif defined(__x86_64__)
 #define EACH_ISA(apply, name) apply(portable, name) apply(avx2, name) apply(avx512, name)
 enum { ISA_COUNT = 3 };
 #elif defined(__aarch64__)
