@@ -15,9 +15,9 @@ INLINE vec v_where(mask m, vec a, vec b) { return (vec)((m & (mask)a) | (~m & (m
 INLINE bool v_any(mask m) { return _mm512_test_epi32_mask((__m512i)m, (__m512i)m) != 0; }
 
 INLINE vec load_tail(const real *from, int64_t count) {
-  return BY_TYPE(_mm512_maskz_loadu_ps, _mm512_maskz_loadu_pd)((1U << count) - 1, from);
+  return BY_TYPE(_mm512_maskz_loadu_ps, _mm512_maskz_loadu_pd)(count > 0 ? (1U << count) - 1 : 0, from);
 }
 
 INLINE void store_tail(real *to, vec x, int64_t count) {
-  BY_TYPE(_mm512_mask_storeu_ps, _mm512_mask_storeu_pd)(to, (1U << count) - 1, x);
+  BY_TYPE(_mm512_mask_storeu_ps, _mm512_mask_storeu_pd)(to, count > 0 ? (1U << count) - 1 : 0, x);
 }

@@ -74,9 +74,11 @@ tg_tensor tg_apply_lstm(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_recurrent_pa
 
 // Standard deviation gain sqrt(2 / (fan in + fan out)). The gain is at least 0, and usually 1.
 tg_tensor tg_xavier_uniform(tg_tape *tape, tg_dtype dtype, tg_dims shape, double gain);
+// The same deviation, normally distributed.
 tg_tensor tg_xavier_normal(tg_tape *tape, tg_dtype dtype, tg_dims shape, double gain);
 // Standard deviation sqrt(2 / ((1 + slope^2) fan in)), for a layer before a leaky ReLU of that slope: 0 for a ReLU.
 tg_tensor tg_kaiming_uniform(tg_tape *tape, tg_dtype dtype, tg_dims shape, double slope);
+// The same deviation, normally distributed.
 tg_tensor tg_kaiming_normal(tg_tape *tape, tg_dtype dtype, tg_dims shape, double slope);
 
 // ---- Listing, finding and freezing ----

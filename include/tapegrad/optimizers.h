@@ -39,10 +39,12 @@ tg_adamw_options tg_adamw_defaults(void);
 // Rate 0.01, alpha 0.99, eps 1e-8.
 tg_rmsprop_options tg_rmsprop_defaults(void);
 
-// Each returns null on failure: TG_ERROR_ARGUMENT for an option out of range, no parameters, one listed twice or one
-// that is not a variable. The list is copied.
+// Stochastic gradient descent, to be freed with tg_optimizer_free. Null on failure: TG_ERROR_ARGUMENT for an option out
+// of range, no parameters, one listed twice or one that is not a variable. The list is copied.
 tg_optimizer *tg_sgd(tg_tape *tape, tg_sgd_options options);
+// AdamW, which with no weight decay is Adam. It fails as tg_sgd does, and is freed with tg_optimizer_free.
 tg_optimizer *tg_adamw(tg_tape *tape, tg_adamw_options options);
+// RMSprop, likewise.
 tg_optimizer *tg_rmsprop(tg_tape *tape, tg_rmsprop_options options);
 // May come before or after tg_tape_free.
 void tg_optimizer_free(tg_optimizer *optimizer);
