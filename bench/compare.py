@@ -9,7 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-WORKLOADS = ["tiny", "mlp", "cnn", "lstm", "gpt", "chain", "scalar"]
+# The least ratio to the fastest peer that each should reach, at its own size.
+WORKLOADS = {"tiny": 10, "mlp": 1.4, "cnn": 2.5, "lstm": 1.5, "gpt": 1.5, "chain": 1, "scalar": 3}
 PEERS = {"torch": "PyTorch", "jax": "JAX", "adolc": "ADOL-C"}
 LOSS_TOLERANCE = 1e-4
 Result = dict[str, float]
@@ -40,6 +41,13 @@ def check_losses(name: str, results: dict[str, Result]) -> None:
                 sys.exit(f"{name}: our {key} is {ours}, but {peer}'s is {result[key]}")
 
 
+def target(args: argparse.Namespace, name: str, ratio: float) -> str:
+    least = 5 if name == "tiny" and args.threads > 1 else WORKLOADS[name]
+    if (args.width, args.batch, args.odd) != (1, 1, False):
+        least = 1
+    return f"{least}×" if ratio >= least else f"{least}×, missed"
+
+
 def table_row(args: argparse.Namespace, name: str) -> list[str]:
     rounds = []
     for _ in range(args.rounds):
@@ -47,11 +55,13 @@ def table_row(args: argparse.Namespace, name: str) -> list[str]:
         check_losses(name, rounds[-1])
     times = {peer: statistics.median(results[peer]["us"] for results in rounds) for peer in rounds[0]}
     ours, last = times.pop("tapegrad"), rounds[-1]["tapegrad"]
+    ratio = min(times.values()) / ours
     return [
         name,
         f"{ours:,.1f}" if ours < 100 else f"{ours:,.0f}",
         *(f"{times[peer]:,.0f}" if peer in times else "" for peer in PEERS),
-        f"{min(times.values()) / ours:.2f}×",
+        f"{ratio:.2f}×",
+        target(args, name, ratio),
         f"{last['loss1']:.6g}, {last['loss10']:.6g}",
         f"{last['peak_mb']:.0f}",
     ]
@@ -74,7 +84,7 @@ def main() -> None:
     if not 1 <= args.threads <= len(cores) or args.rounds < 1:
         parser.error(f"--threads is from 1 to {len(cores)} here, and --rounds at least 1")
     os.sched_setaffinity(0, cores[: args.threads])
-    header = ["workload", "tapegrad", *PEERS.values(), "ratio", "losses 1, 10", "peak MB"]
+    header = ["workload", "tapegrad", *PEERS.values(), "ratio", "target", "losses 1, 10", "peak MB"]
     print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for name in args.names or WORKLOADS:
         print("| " + " | ".join(table_row(args, name)) + " |", flush=True)

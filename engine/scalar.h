@@ -1,8 +1,8 @@
 // The short way for arithmetic on rank-0 f64 tensors, which costs far less than writing a node.
 //
 // A user's add, sub, mul or div on scalars goes into a queue of small records at the end of the tape, with its index
-// reserved. tg_backward, tg_grad and tg_item work on the queue as it is. Every other call first turns it into ordinary
-// nodes (see enter_call), so the rest of the library never meets it.
+// reserved. tg_backward, tg_grad and tg_item work on the queue as it is. A call that needs nodes first turns it into
+// ordinary ones (see enter_call), so the rest of the library never meets it.
 #pragma once
 
 #include <math.h>

@@ -107,7 +107,7 @@ static inline void close_queue(tg_tape *tape) {
   if (tape->queue.count) tgi_empty_queue(tape);
 }
 
-// ENTER(tape) opens every public function that can fail or record.
+// ENTER(tape) opens every public function that can fail or record, unless it works on the queue itself.
 #define ENTER(tape) ENTER_AS(tape, __func__)
 #define ENTER_AS(tape, name) ENTER_FROM(tape, name, __builtin_return_address(0))
 // NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration
