@@ -47,7 +47,7 @@ Test(bounds, the_continued_fraction_is_erfc) {
       const double x[2] = {size};
       const long double ratio =
           exact_derivative(&ours, x, 0, order, DBL_MIN) / exact_derivative(&theirs, x, 0, order, DBL_MIN);
-      cr_expect_leq(fabsl(ratio - 1), LDBL_EPSILON, "order %d at %d", order, size);
+      cr_expect_leq(fabsl(ratio - 1), 0x1p-63L, "order %d at %d", order, size);  // the epsilon of 80-bit floats
     }
   }
 }
