@@ -26,8 +26,9 @@ def commands(args: argparse.Namespace, name: str) -> dict[str, list[str]]:
 
 
 def run(command: list[str], threads: int) -> Result:
-    # With these thresholds malloc keeps its memory between steps, which is the peers' best case.
-    settings = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+    # With these, malloc keeps its memory between steps, which is the peers' best case. It would still unmap the
+    # arenas of other threads, and so cost JAX four times as long on `chain`.
+    settings = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
     environment = os.environ | settings | {"OMP_NUM_THREADS": str(threads)}
     result: Result = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
     return result
