@@ -37,7 +37,3 @@ uint32_t tgi_step_by_blocks(const sweep *s, const node *y);
 
 // Takes y's step if it is arithmetic on scalars, and needs no further check.
 bool tgi_step_on_scalars(const sweep *s, const node *y);
-
-// Takes the steps of the queued scalars from the loss down. Returns whether a gradient reached a node that passes it
-// on.
-bool tgi_sweep_queue(const sweep *s, queued_scalar *loss);

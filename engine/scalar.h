@@ -1,21 +1,9 @@
-// The short way for arithmetic on rank-0 f64 tensors, which costs far less than writing a node.
-//
-// A user's add, sub, mul or div on scalars goes into a queue of small records at the end of the tape, with its index
-// reserved. tg_backward, tg_grad and tg_item work on the queue as it is. A call that needs nodes first turns it into
-// ordinary ones (see enter_call), so the rest of the library never meets it.
+// Arithmetic on rank-0 f64 tensors, without the vector kernels.
 #pragma once
 
 #include <math.h>
 
 #include "engine/operation.h"
-
-struct queued_scalar {
-  double value, grad;
-  const void *caller;
-  uint32_t in[2];    // tape indices
-  scalar_rule rule;  // NOT_SCALAR for a constant
-  bool needs_grad, reached;
-};
 
 // ---- The four rules. The tests hold them to the same results as ops/arithmetic.simd.c. ----
 
@@ -54,46 +42,4 @@ static inline void give_scalar(node *n, double value) {
   n->shape = &tgi_scalar_shape;
   n->numel = 1;
   n->dtype = TG_F64;
-}
-
-// ---- The queue ----
-
-// The record behind a good handle; otherwise null. Whatever raises the epoch empties the queue, so all have the newest.
-static inline queued_scalar *queued_of(const tg_tape *tape, tg_tensor x) {
-  const uint32_t place = x.index - tape->count;
-  return place < tape->queue.count && x.epoch == (uint32_t)tape->epoch ? tape->queue.at + place : NULL;
-}
-
-// The value of a good handle to a scalar on this tape, queued or not. Otherwise false, and no error.
-static inline bool read_scalar(const tg_tape *tape, tg_tensor x, double *value, bool *needs_grad) {
-  const queued_scalar *queued = queued_of(tape, x);
-  if (queued) {
-    *value = queued->value;
-    *needs_grad = queued->needs_grad;
-    return true;
-  }
-  const node *n = live_node(tape, x);
-  if (!n || !is_scalar(n)) return false;
-  *value = scalar_value(n);
-  *needs_grad = n->needs_grad;
-  return true;
-}
-
-// Whether two more records can be queued. The room is 0 while there is an error, a trap or a running call.
-static inline bool queue_has_room(const tg_tape *tape) { return tape && tape->queue.count + 2 <= tape->queue.room; }
-
-// Makes that room, if the user is calling and nothing is wrong. Running out of memory is put down to `call`.
-bool tgi_make_queue_room(tg_tape *tape, const operation *const *operations, public_call call);
-
-// Appends a constant, which the caller may go on to make a result.
-static inline queued_scalar *enqueue(tg_tape *tape, double value, const void *caller, tg_tensor *handle) {
-  const uint32_t place = tape->queue.count++;
-  queued_scalar *record = tape->queue.at + place;
-  *handle = (tg_tensor){tape, tape->count + place, (uint32_t)tape->epoch};
-  record->value = value;
-  record->grad = 0;
-  record->caller = caller;
-  record->rule = NOT_SCALAR;
-  record->needs_grad = record->reached = false;
-  return record;
 }

@@ -2,7 +2,7 @@
 
 #include "engine/adjoints.h"
 #include "engine/label.h"
-#include "engine/scalar.h"
+#include "engine/queue.h"
 #include "engine/trap.h"
 #include "engine/variable.h"
 #include "engine/walk.h"
@@ -69,13 +69,6 @@ static void step(const sweep *s, const node *y) {
   if (into != few) tgi_pool_give(tape, into);
 }
 
-static bool make_tables(sweep *s) {
-  const uint32_t count = s->way.last + 1 - s->way.first;
-  s->adjoints = tgi_pool_take_zeroed(s->tape, count, sizeof(void *));
-  s->scalars = tgi_pool_take(s->tape, count, sizeof(double));
-  return s->adjoints && s->scalars;
-}
-
 static bool run(const sweep *s) {
   for (uint32_t index = s->way.last; index >= s->way.first && !failed(s->tape); index--) {
     if (!s->adjoints[index - s->way.first]) continue;
@@ -92,7 +85,10 @@ static bool run(const sweep *s) {
 }
 
 static bool run_from(sweep *s, const node *y, const void *seed) {
-  if (!make_tables(s)) return false;
+  const uint32_t count = s->way.last + 1 - s->way.first;
+  s->adjoints = tgi_pool_take_zeroed(s->tape, count, sizeof(void *));
+  s->scalars = tgi_pool_take(s->tape, count, sizeof(double));
+  if (!s->adjoints || !s->scalars) return false;
   *adjoint_of(s, y) = copy_adjoint(s->tape, y, seed);
   return run(s);
 }
@@ -152,24 +148,13 @@ static void add_to_sums(const sweep *s) {
   }
 }
 
-static void backward_from_queue(tg_tape *tape, queued_scalar *loss, public_call call) {
-  tape->call = call;  // not by ENTER, which would empty the queue
-  tape->queue.room = 0;
-  sweep s = {tape, {.first = 1, .last = tape->count - 1}};
-  if (make_tables(&s) && tgi_sweep_queue(&s, loss)) {
-    close_queue(tape);  // closures may record
-    run(&s);
-  }
-  if (!failed(tape)) add_to_sums(&s);
-  finish(&s);
-  tape->call.name = NULL;
-}
-
 tg_status tg_backward(tg_tensor loss) {
   tg_tape *tape = loss.tape;
-  queued_scalar *queued = failed(tape) ? NULL : queued_of(tape, loss);
-  if (queued && queued->needs_grad) {
-    backward_from_queue(tape, queued, (public_call){__func__, __builtin_return_address(0)});
+  const queued_scalar *queued = failed(tape) ? NULL : queued_of(tape, loss);
+  if (queued && queued->tag & NEEDS_GRAD && !tape->queue.leads_on) {
+    tape->call = (public_call){__func__, __builtin_return_address(0)};  // not by ENTER, which would empty the queue
+    tgi_sweep_queue(tape, queued);
+    tape->call.name = NULL;
     return tape->status;
   }
   ENTER(tape);

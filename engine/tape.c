@@ -72,7 +72,7 @@ bool tgi_add_chunk(tg_tape *tape) {
 }
 
 void tgi_free_unused_chunks(tg_tape *tape) {
-  const uint32_t used = (tape->count + tape->queue.count + CHUNK_NODES - 1) / CHUNK_NODES;
+  const uint64_t used = (tape->count + tape->queue.count + CHUNK_NODES - 1) / CHUNK_NODES;
   tape->queue.room = 0;
   while (tape->chunk_count > used) tgi_release(tape, tape->chunks[--tape->chunk_count], CHUNK_BYTES);
 }
@@ -98,7 +98,7 @@ void tg_tape_rewind(tg_tape *tape, tg_mark mark) {
   const bool is_live = mark.index < tape->count && (uint32_t)node_at(tape, mark.index)->epoch == mark.epoch;
   if (is_live && mark.index + 1 >= tape->floor) {
     if (tape->queue.count) next_epoch(tape);
-    tape->queue.count = 0;
+    tgi_drop_queue(tape);
     tgi_truncate(tape, mark.index + 1);
     return;
   }

@@ -49,13 +49,16 @@ struct resident {
   void (*evict)(resident *self);  // called by tg_tape_free: release that memory and forget the tape
 };
 
-// Arithmetic on scalars that is not yet nodes: see engine/scalar.h. Record i has the index tape->count + i.
+// Scalars that are not yet nodes: see engine/queue.h. Record i has the index tape->count + i.
 typedef struct queued_scalar queued_scalar;
 typedef struct {
   queued_scalar *at;
-  uint32_t count, room;  // room: how many may be queued without a second look
-  uint64_t capacity;
+  uint64_t count, capacity;
+  uint64_t room;                       // below this count, two more can be queued without a second look
+  uint64_t first;                      // the handle of record 0: its index, and its epoch in the upper half
+  size_t arena_position;               // where the memory reserved for its variables starts
   const operation *const *operations;  // for each rule
+  bool leads_on;                       // some record reads a node that passes gradients on
 } scalar_queue;
 
 enum { CHUNK_NODES = 128, MESSAGE_BYTES = 1024 };
@@ -99,6 +102,7 @@ static inline bool failed(const tg_tape *tape) { return !tape || tape->status !=
 static inline tg_tensor invalid(tg_tape *tape) { return (tg_tensor){tape, 0, 0}; }
 
 void tgi_empty_queue(tg_tape *tape);
+void tgi_drop_queue(tg_tape *tape);
 void tgi_free_queue(tg_tape *tape);
 
 // Turns any queued scalars into nodes.

@@ -4,7 +4,7 @@
 
 #include "engine/label.h"
 #include "engine/operation.h"
-#include "engine/scalar.h"
+#include "engine/queue.h"
 
 tg_tensor tg_constant(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *data) {
   ENTER(tape);
@@ -43,6 +43,10 @@ tg_tensor tg_zeros(tg_tape *tape, tg_dtype dtype, tg_dims shape, void **data) {
 }
 
 tg_tensor tg_full(tg_tape *tape, tg_dtype dtype, tg_dims shape, double value) {
+  const public_call call = {__func__, __builtin_return_address(0)};
+  if (dtype == TG_F64 && shape.count == 0 && (queue_has_room(tape) || tgi_make_queue_room(tape, call))) {
+    return unpacked(enqueue(tape, value, 0, 0, call.caller));
+  }
   ENTER(tape);
   if (is_dtype(dtype) && !tgi_holds(dtype, value)) {
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "%g is outside the range of %s", value, tg_dtype_name(dtype));
@@ -78,21 +82,24 @@ static const node *read_raw(tg_tensor x) {
   return n;
 }
 
-double tg_item(tg_tensor x) {
-  double value;
-  bool needs_grad;
-  if (!failed(x.tape) && read_scalar(x.tape, x, &value, &needs_grad)) {
-    x.tape->raw_reads += needs_grad;
-    return value;
-  }
-  ENTER(x.tape);
-  const node *n = read_raw(x);
+__attribute__((noinline)) static double item_of_node(tg_tensor x, const void *caller) {
+  const node *n = failed(x.tape) ? NULL : live_node(x.tape, x);
+  if (n && is_scalar(n)) return scalar_value(read_raw(x));  // which leaves the queue as it is
+  ENTER_FROM(x.tape, "tg_item", caller);
+  n = read_raw(x);
   if (n && n->numel == 1) return tgi_read(n->data, n->dtype, 0);
   if (n) {
     tgi_fail(x.tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it, or read it with tg_data",
              tgi_describe(x.tape, n).text, SHAPE_TEXT(n->shape));
   }
   return NAN;
+}
+
+double tg_item(tg_tensor x) {
+  const queued_scalar *queued = failed(x.tape) ? NULL : queued_of(x.tape, x);
+  if (!queued) return item_of_node(x, __builtin_return_address(0));
+  x.tape->raw_reads += (queued->tag & NEEDS_GRAD) != 0;
+  return queued->value;
 }
 
 const void *tg_data(tg_tensor x) {

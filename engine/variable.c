@@ -4,7 +4,7 @@
 
 #include "engine/label.h"
 #include "engine/operation.h"
-#include "engine/scalar.h"
+#include "engine/queue.h"
 #include "engine/walk.h"
 #include "tapegrad/derivatives.h"
 
@@ -13,8 +13,7 @@ static tg_tensor refuse_integer(tg_tape *tape, tg_dtype dtype) {
                   tg_dtype_name(dtype));
 }
 
-// Turns the newest node, a constant, into a variable or a state.
-static inline tg_tensor make_variable(tg_tape *tape, node *n, const char *name, bool is_state) {
+tg_tensor tgi_make_variable(tg_tape *tape, node *n, const char *name, bool is_state) {
   const size_t name_bytes = name ? strlen(name) + 1 : 0;
   variable *record = tgi_keep(tape, 1, sizeof *record + name_bytes);
   if (!record) return invalid(tape);
@@ -29,7 +28,7 @@ static tg_tensor new_variable(tg_tape *tape, tg_dtype dtype, const tg_dims *shap
                               bool is_state) {
   if (!is_state && !is_float(dtype)) return refuse_integer(tape, dtype);
   node *n = node_of(tape, tg_constant(tape, dtype, *shape, data));
-  return n ? make_variable(tape, n, name, is_state) : invalid(tape);
+  return n ? tgi_make_variable(tape, n, name, is_state) : invalid(tape);
 }
 
 static tg_tensor new_named(const char *name, tg_tensor initial, bool is_state) {
@@ -54,12 +53,26 @@ tg_tensor tg_variable_from(tg_tensor initial) {
   return x ? new_variable(initial.tape, x->dtype, x->shape, x->data, NULL, false) : invalid(initial.tape);
 }
 
+// Sets aside what tgi_make_variable will take. Near the memory limit, that can cost the queue its room.
+static bool reserve_variable(tg_tape *tape, public_call call) {
+  const size_t position = tape->memory.values.position;
+  tape->call = call;
+  tgi_keep(tape, 1, sizeof(variable));
+  tape->call.name = NULL;
+  if (!queue_has_room(tape)) tgi_arena_rewind(&tape->memory.values, position);
+  return queue_has_room(tape);
+}
+
 tg_tensor tg_scalar_variable(tg_tape *tape, double value) {
+  const public_call call = {__func__, __builtin_return_address(0)};
+  if ((queue_has_room(tape) || tgi_make_queue_room(tape, call)) && reserve_variable(tape, call)) {
+    return unpacked(enqueue(tape, value, 0, NEEDS_GRAD, call.caller));
+  }
   ENTER(tape);
   node *n = failed(tape) ? NULL : push_node(tape);
   if (!n) return invalid(tape);
   give_scalar(n, value);
-  return make_variable(tape, n, NULL, false);
+  return tgi_make_variable(tape, n, NULL, false);
 }
 
 tg_tensor tg_param(const char *name, tg_tensor initial) {
@@ -145,19 +158,22 @@ void tgi_add_grad(tg_tape *tape, variable *to, void *buffer) {
   tgi_pool_give(tape, buffer);
 }
 
-tg_tensor tg_grad(tg_tensor x) {
-  tg_tape *tape = x.tape;
-  // Room is made only beside scalars that are queued, which would otherwise all have to become nodes.
-  const bool has_room =
-      queue_has_room(tape) ||
-      (tape && tape->queue.count &&
-       tgi_make_queue_room(tape, tape->queue.operations, (public_call){__func__, __builtin_return_address(0)}));
-  const node *n = has_room ? live_node(tape, x) : NULL;
-  if (n && owns_variable(n) && n->variable->grad && is_scalar(n)) {
-    enqueue(tape, *(const double *)n->variable->grad, __builtin_return_address(0), &x);
-    return x;
+// The sum of a scalar variable, queued or not, without emptying the queue. False for any other tensor.
+static inline bool read_scalar_grad(const tg_tape *tape, tg_tensor x, double *sum) {
+  const queued_scalar *queued = queued_of(tape, x);
+  if (queued) {
+    if (is_queued_variable(queued)) *sum = queued->grad;
+    return is_queued_variable(queued);
   }
-  ENTER(tape);
+  const node *n = live_node(tape, x);
+  if (!n || !owns_variable(n) || !n->variable->grad || !is_scalar(n)) return false;
+  *sum = *(const double *)n->variable->grad;
+  return true;
+}
+
+__attribute__((noinline)) static tg_tensor copy_grad(tg_tensor x, const void *caller) {
+  tg_tape *tape = x.tape;
+  ENTER_FROM(tape, "tg_grad", caller);
   const variable *of = tgi_variable_of(tape, x);
   const node *copy = of ? tgi_new_constant(tape, of->node->dtype, of->node->shape) : NULL;
   if (!copy) return invalid(tape);
@@ -167,6 +183,14 @@ tg_tensor tg_grad(tg_tensor x) {
     tgi_fill(copy->data, copy->dtype, copy->numel, 0);
   }
   return handle_of(tape, copy);
+}
+
+tg_tensor tg_grad(tg_tensor x) {
+  const public_call call = {__func__, __builtin_return_address(0)};
+  double sum;
+  const bool is_queued =
+      x.tape && read_scalar_grad(x.tape, x, &sum) && (queue_has_room(x.tape) || tgi_make_queue_room(x.tape, call));
+  return is_queued ? unpacked(enqueue(x.tape, sum, 0, 0, call.caller)) : copy_grad(x, call.caller);
 }
 
 tg_status tg_set_grad(tg_tensor x, tg_tensor value) {
@@ -183,5 +207,6 @@ tg_status tg_set_grad(tg_tensor x, tg_tensor value) {
 
 void tg_zero_grad(tg_tape *tape) {
   if (failed(tape)) return;
+  close_queue(tape);
   for (variable *each = tape->variables; each; each = each->older) tgi_clear_grad(tape, each);
 }

@@ -16,6 +16,9 @@ struct variable {
 // Whether n is a variable or state itself, rather than a view of one.
 static inline bool owns_variable(const node *n) { return n->variable && !n->op; }
 
+// Turns the newest node, a constant, into a variable or a state.
+tg_tensor tgi_make_variable(tg_tape *tape, node *n, const char *name, bool is_state);
+
 // The record of a variable. Null, with the tape failed, for any other tensor.
 variable *tgi_variable_of(tg_tape *tape, tg_tensor x);
 // The parameter or state with this name, or null.

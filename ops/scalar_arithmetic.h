@@ -1,84 +1,94 @@
-// The entry to the four rules of arithmetic: scalars go into the queue of engine/scalar.h, and all else to the kernels.
+// The entry to the four rules of arithmetic: scalars go into the queue of engine/queue.h, and all else to the kernels.
 #pragma once
 
-#include "engine/scalar.h"
+#include "engine/queue.h"
 #include "ops/elementwise.h"
-
-INLINE tg_tensor enqueue_rule(tg_tape *tape, scalar_rule rule, const void *caller, const uint32_t *in,
-                              const double *values, bool needs_grad) {
-  tg_tensor handle;
-  const bool recorded = needs_grad & tape->recording;
-  queued_scalar *y = enqueue(tape, scalar_forward(rule, values[0], values[1]), caller, &handle);
-  y->in[0] = in[0];
-  y->in[1] = in[1];
-  y->rule = rule;
-  y->needs_grad = recorded;
-  return handle;
-}
-
-// These two return false unless the operands are scalars. The queue has room.
-INLINE bool try_scalars(scalar_rule rule, const void *caller, tg_tensor a, tg_tensor b, tg_tensor *result) {
-  double values[2];
-  bool needs_grad[2];
-  if (b.tape != a.tape || !read_scalar(a.tape, a, &values[0], &needs_grad[0]) ||
-      !read_scalar(a.tape, b, &values[1], &needs_grad[1]))
-    return false;
-  *result =
-      enqueue_rule(a.tape, rule, caller, (const uint32_t[]){a.index, b.index}, values, needs_grad[0] | needs_grad[1]);
-  return true;
-}
-
-// With x as input `position`, and c as the other.
-INLINE bool try_number(scalar_rule rule, const void *caller, tg_tensor x, int position, double c, tg_tensor *result) {
-  double values[2] = {c, c};
-  bool needs_grad;
-  if (!read_scalar(x.tape, x, &values[position], &needs_grad)) return false;
-  tg_tensor number;
-  enqueue(x.tape, c, caller, &number);
-  const uint32_t in[2] = {position == 0 ? x.index : number.index, position == 0 ? number.index : x.index};
-  *result = enqueue_rule(x.tape, rule, caller, in, values, needs_grad);
-  return true;
-}
 
 // The descriptors, by scalar_rule.
 static const operation *const SCALAR_OPERATIONS[SCALAR_RULES];
 
-// Room is made only for a scalar, so that a tape of tensors has no queue.
-static bool make_room_for(tg_tensor x, public_call by) {
+typedef struct {
   double value;
-  bool needs_grad;
-  return x.tape && read_scalar(x.tape, x, &value, &needs_grad) && tgi_make_queue_room(x.tape, SCALAR_OPERATIONS, by);
+  uint64_t flags;  // only NEEDS_GRAD counts
+  uint32_t index;
+} scalar_input;
+
+INLINE bool is_queued(packed_handle x) { return place_of(x.tape, x) < x.tape->queue.count; }
+
+INLINE scalar_input queued_input(packed_handle x) {
+  const queued_scalar *record = x.tape->queue.at + place_of(x.tape, x);
+  return (scalar_input){record->value, record->tag, (uint32_t)x.id};
 }
 
-// The longer ways are kept out of line, so that the short one saves no registers.
-__attribute__((noinline)) static tg_tensor run_pair(tg_tensor a, tg_tensor b, scalar_rule rule, const void *caller) {
+// False, with no error, unless x is a good handle to a scalar, queued or not.
+INLINE bool read_input(packed_handle x, scalar_input *found) {
+  if (is_queued(x)) {
+    *found = queued_input(x);
+    return true;
+  }
+  const node *n = live_node(x.tape, unpacked(x));
+  if (!n || !is_scalar(n)) return false;
+  if (n->op && n->needs_grad) x.tape->queue.leads_on = true;
+  *found = (scalar_input){scalar_value(n), n->needs_grad ? NEEDS_GRAD : 0, n->index};
+  return true;
+}
+
+INLINE packed_handle enqueue_rule(tg_tape *tape, scalar_rule rule, const void *caller, scalar_input a, scalar_input b) {
+  const uint64_t flags = ((a.flags | b.flags) & (uint64_t)tape->recording * NEEDS_GRAD) | rule;
+  tape->queue.operations = SCALAR_OPERATIONS;
+  return enqueue(tape, scalar_forward(rule, a.value, b.value), a.index | (uint64_t)b.index << 32, flags, caller);
+}
+
+// With x as input `position`, and c as the other.
+INLINE packed_handle enqueue_with(tg_tape *tape, scalar_rule rule, const void *caller, scalar_input x, int position,
+                                  double c) {
+  const scalar_input number = {c, 0, (uint32_t)enqueue(tape, c, 0, 0, caller).id};
+  return enqueue_rule(tape, rule, caller, position == 0 ? x : number, position == 0 ? number : x);
+}
+
+// ---- When an input is a node, or the queue needs room. These stay out of line, so the short way saves no registers.
+
+// Room is made only for a scalar, so that a tape of tensors has no queue.
+INLINE bool has_room_for(packed_handle x, public_call by) {
+  return queue_has_room(x.tape) || (x.tape && read_input(x, &(scalar_input){0}) && tgi_make_queue_room(x.tape, by));
+}
+
+__attribute__((noinline)) static packed_handle run_pair(packed_handle a, packed_handle b, scalar_rule rule,
+                                                        const void *caller) {
   const operation *op = SCALAR_OPERATIONS[rule];
-  tg_tensor result;
-  if (make_room_for(a, (public_call){op->name, caller}) && try_scalars(rule, caller, a, b, &result)) return result;
+  scalar_input left, right;
+  if (a.tape == b.tape && has_room_for(a, (public_call){op->name, caller}) && read_input(a, &left) &&
+      read_input(b, &right))
+    return enqueue_rule(a.tape, rule, caller, left, right);
   ENTER_FROM(a.tape ? a.tape : b.tape, op->name, caller);
-  return run_binary(op, a, b);
+  return packed(run_binary(op, unpacked(a), unpacked(b)));
 }
 
-__attribute__((noinline)) static tg_tensor run_number(tg_tensor x, int position, double c, scalar_rule rule,
-                                                      const void *caller) {
+__attribute__((noinline)) static packed_handle run_number(packed_handle x, int position, double c, scalar_rule rule,
+                                                          const void *caller) {
   const operation *op = SCALAR_OPERATIONS[rule];
-  tg_tensor result;
-  if (make_room_for(x, (public_call){op->name, caller}) && try_number(rule, caller, x, position, c, &result))
-    return result;
+  scalar_input given;
+  if (has_room_for(x, (public_call){op->name, caller}) && read_input(x, &given))
+    return enqueue_with(x.tape, rule, caller, given, position, c);
   ENTER_FROM(x.tape, op->name, caller);
-  return tgi_run_with_numbers(op, x, position, &c);
+  return packed(tgi_run_with_numbers(op, unpacked(x), position, &c));
 }
 
-INLINE tg_tensor run_arithmetic(scalar_rule rule, tg_tensor a, tg_tensor b) {
+// ---- The bodies of the public functions ----
+
+INLINE tg_tensor run_arithmetic(scalar_rule rule, tg_tensor left, tg_tensor right) {
   const void *caller = __builtin_return_address(0);
-  tg_tensor result;
-  return queue_has_room(a.tape) && try_scalars(rule, caller, a, b, &result) ? result : run_pair(a, b, rule, caller);
+  const packed_handle a = packed(left), b = packed(right), b_here = {a.tape, b.id};
+  const bool is_short = a.tape == b.tape && queue_has_room(a.tape) && is_queued(a) && is_queued(b_here);
+  return unpacked(__builtin_expect(is_short, 1)
+                      ? enqueue_rule(a.tape, rule, caller, queued_input(a), queued_input(b_here))
+                      : run_pair(a, b, rule, caller));
 }
 
-INLINE tg_tensor run_arithmetic_with(scalar_rule rule, tg_tensor x, int position, double c) {
+INLINE tg_tensor run_arithmetic_with(scalar_rule rule, tg_tensor tensor, int position, double c) {
   const void *caller = __builtin_return_address(0);
-  tg_tensor result;
-  return queue_has_room(x.tape) && try_number(rule, caller, x, position, c, &result)
-             ? result
-             : run_number(x, position, c, rule, caller);
+  const packed_handle x = packed(tensor);
+  const bool is_short = queue_has_room(x.tape) && is_queued(x);
+  return unpacked(__builtin_expect(is_short, 1) ? enqueue_with(x.tape, rule, caller, queued_input(x), position, c)
+                                                : run_number(x, position, c, rule, caller));
 }

@@ -1,4 +1,5 @@
 // The queue of scalars must never show: random programs behave the same at rank 0 as at shape [1].
+#include "engine/shape.h"
 #include "tests/support/expect.h"
 
 TAPE_SUITE(scalar);
@@ -21,23 +22,31 @@ static tg_tensor random_call(tg_tensor a, tg_tensor b, int choice) {
   }
 }
 
+static tg_tensor new_variable(tg_tape *tape, tg_dims shape, double value) {
+  return shape.count ? tg_variable_from(tg_full(tape, TG_F64, shape, value)) : tg_scalar_variable(tape, value);
+}
+
 // Writes what each call gives, and its status.
 static void run_program(tg_tape *tape, tg_dims shape, const int64_t *choices, double *seen) {
   tg_tape_on_error(tape, NULL, NULL);
-  tg_tensor x[2], live[LIVE];
-  for (int i = 0; i < 2; i++) x[i] = tg_variable_from(tg_full(tape, TG_F64, shape, 0.7 + i));
+  tg_tensor x[3], live[LIVE];  // the last x is made again now and then, and so is often still queued
+  for (int i = 0; i < 3; i++) x[i] = new_variable(tape, shape, 0.7 + i);
   for (int i = 0; i < LIVE; i++) live[i] = x[i % 2];
   tg_mark mark = tg_tape_mark(tape);
   for (int call = 0; call < CALLS; call++, choices += 4, seen += 2) {
     tg_tensor *a = &live[choices[0] % LIVE];
-    const int kind = (int)(choices[3] % 100);
+    const tg_tensor some_x = x[smaller(choices[1] % 4, 2)];
+    const int kind = (int)(choices[3] % 150);
     if (kind == 0) mark = tg_tape_mark(tape);
     if (kind == 1) tg_tape_rewind(tape, mark);
-    if (kind == 2) tg_assign(x[0], tg_add_scalar(x[0], 0.01));
-    if (kind >= 3 && kind < 9) tg_backward(*a);
-    tg_tape_set_recording(tape, kind != 9);
-    *a = kind >= 10 && kind < 15   ? tg_grad(x[kind % 2])
-         : kind >= 15 && kind < 30 ? x[kind % 2]
+    if (kind == 2) tg_assign(some_x, tg_add_scalar(x[0], 0.01));
+    if (kind == 3) tg_zero_grad(tape);
+    if (kind >= 4 && kind < 8) x[2] = new_variable(tape, shape, 1 + call % 7);
+    if (kind >= 8 && kind < 24) tg_backward(*a);
+    tg_tape_set_recording(tape, kind != 24);
+    *a = kind == 25                ? tg_full(tape, TG_F64, shape, tg_has_grad(some_x))
+         : kind >= 26 && kind < 38 ? tg_grad(some_x)
+         : kind >= 38 && kind < 68 ? some_x
                                    : random_call(*a, live[choices[1] % LIVE], (int)choices[2]);
     seen[0] = tg_item(*a);
     seen[1] = tg_tape_status(tape);
@@ -69,4 +78,47 @@ Test(scalar, at_the_memory_limit_nothing_queued_is_lost) {
     EXPECT_VALUES(sum, terms);
     tg_tape_rewind(t, mark);
   }
+}
+
+Test(scalar, at_the_memory_limit_no_queued_variable_or_gradient_is_lost) {
+  const tg_mark mark = tg_tape_mark(t);
+  for (size_t limit = 60000; limit < 400000; limit += 7001) {
+    tg_tape_set_memory_limit(t, limit);
+    const tg_tensor first = tg_scalar_variable(t, 3);
+    tg_backward(tg_mul(first, first));
+    tg_tensor last = first;
+    int count = 3;
+    for (tg_tensor next; next = tg_scalar_variable(t, count + 1), tg_tape_status(t) == TG_OK; count++) last = next;
+    EXPECT_ERROR(0, TG_ERROR_MEMORY, "scalar_variable: ");
+    cr_expect(tg_has_grad(first) && !tg_has_grad(last));
+    cr_expect_leq(tg_tape_memory(t), limit);
+    tg_tape_set_memory_limit(t, 0);
+    EXPECT_VALUES(last, count);
+    EXPECT_VALUES(tg_grad(first), 6);
+    tg_tape_rewind(t, mark);
+  }
+}
+
+Test(scalar, only_the_variables_that_the_loss_reads_get_a_gradient) {
+  const tg_tensor three = tg_full(t, TG_F64, TG_NO_DIMS, 3);
+  const tg_tensor frozen = tg_param("frozen", three), state = tg_state("state", three), w = tg_param("w", three);
+  tg_set_frozen(t, "frozen", true);
+  const tg_tensor x = tg_scalar_variable(t, 2), cancelled = tg_scalar_variable(t, 1), aside = tg_scalar_variable(t, 1);
+  tg_mul(aside, x);
+  tg_backward(tg_add(tg_mul(tg_mul(frozen, state), tg_mul(w, x)), tg_mul_scalar(cancelled, 0)));
+  cr_expect(tg_has_grad(cancelled) && !tg_has_grad(aside) && !tg_has_grad(frozen));
+  EXPECT_VALUES(tg_grad(x), 27);
+  EXPECT_VALUES(tg_grad(w), 18);
+}
+
+Test(scalar, queued_variables_give_their_memory_back) {
+  const tg_mark mark = tg_tape_mark(t);
+  size_t after_two = 0;
+  for (int step = 0; step < 50; step++) {
+    for (int i = 0; i < 1000; i++) tg_backward(tg_mul_scalar(tg_scalar_variable(t, i), 2));
+    if (step % 2) tg_tape_mark(t);  // which makes nodes of them
+    tg_tape_rewind(t, mark);
+    if (step == 1) after_two = tg_tape_memory(t);
+  }
+  cr_expect_eq(tg_tape_memory(t), after_two);
 }
