@@ -32,8 +32,9 @@ struct operation {
   // The fast closure: from grad = dL/dy, puts dL/d y->in[i] into into[i]. Null if the result is a constant.
   void (*backward)(tg_tape *tape, const node *y, const void *grad, const gradient *into);
 
-  // The same closure for elements [first, first + count) of one input, if y is elementwise. `grad` and `into` start at
-  // `first`. Every input has y's type, and y's size or (if it is not this one) a single element.
+  // The same closure for elements [first, first + count) of one input, if y is elementwise or the sum of them all.
+  // `into` starts at `first`, as does `grad` unless it is one element. Every input has y's type, and one size or (if it
+  // is not this one) a single element.
   void (*backward_part)(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count, const void *grad,
                         gradient into);
 
@@ -46,6 +47,7 @@ struct operation {
   type_rule types;
   unsigned unpromoted;   // bit i: input i keeps its own type, as indices and masks do
   unsigned optional;     // bit i: input i may be TG_NONE, and is then node 0
+  unsigned unit_slopes;  // bit i: the slope in input i is 1 everywhere
   bool own_result_type;  // an integer or bool result is not cast back to the inputs' type
   bool in_place;         // the closure still works if one input's into[i].data is `grad` itself
   bool internal;         // it has no public function, and serves other operations' gradients

@@ -42,12 +42,14 @@ static void add_backward(tg_tape *tape, const node *y, const void *grad, const g
 
 OPERATION(add_op) = {.name = "add",
                      .scalar_rule = SCALAR_ADD,
+                     .unit_slopes = ALL_INPUTS,
                      RULE(add_kernel, .arity = 2, .integer = add_integers),
                      .backward = add_backward,
                      SLOPES,
                      .types = TAKES_NUMBERS};
 OPERATION(sub_op) = {.name = "sub",
                      .scalar_rule = SCALAR_SUB,
+                     .unit_slopes = 1 << 0,
                      ELEMENTWISE(sub_kernel, .arity = 2, .integer = sub_integers),
                      .types = TAKES_NUMBERS};
 OPERATION(mul_op) = {.name = "mul",

@@ -45,6 +45,12 @@ static void sum_backward(tg_tape *tape, const node *y, const void *grad, const g
   tgi_copy_strided(tape, y->dtype, shape, &copy);
 }
 
+static void sum_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
+                              const void *grad, gradient into) {
+  (void)input, (void)first;
+  tgi_repeat_floats(tape, y->dtype, grad, y->numel == 1 ? 1 : count, y->numel == 1 ? count : 1, into);
+}
+
 static tg_tensor sum_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
   return tg_broadcast_to(tgi_keeping_dims(y, grad), *y->in[input]->shape);
@@ -62,6 +68,16 @@ static void mean_backward(tg_tape *tape, const node *y, const void *grad, const 
   sum_backward(tape, y, shares.data, into);
 }
 
+static void mean_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
+                               const void *grad, gradient into) {
+  union {
+    float f32;
+    double f64;
+  } share;
+  put_real((gradient){&share, false}, y->dtype, 0, real_at(grad, y->dtype, 0) / (double)y->in[0]->numel);
+  sum_backward_part(tape, y, input, first, count, y->numel == 1 ? &share : grad, into);
+}
+
 static tg_tensor mean_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   return sum_recorded(tape, y, input, tg_div_scalar(grad, (double)tgi_row_length(y)));
 }
@@ -70,6 +86,7 @@ OPERATION(sum_op) = {.name = "sum",
                      .forward = sum_forward,
                      .capture_size = sizeof(reduction),
                      .backward = sum_backward,
+                     .backward_part = sum_backward_part,
                      .recorded = sum_recorded,
                      .types = TAKES_NUMBERS,
                      .own_result_type = true};
@@ -78,6 +95,7 @@ OPERATION(mean_op) = {.name = "mean",
                       .forward = mean_forward,
                       .capture_size = sizeof(reduction),
                       .backward = mean_backward,
+                      .backward_part = mean_backward_part,
                       .recorded = mean_recorded};
 
 tg_tensor tg_sum_over(tg_tensor x, tg_dims axes, bool keep_dims) {

@@ -106,6 +106,30 @@ Test(sweep, a_large_elementwise_run_matches_its_small_pieces) {
   }
 }
 
+// With u = w x: the sum of (u + u) + (x - (sinh u + gelu w)), where add and sub hand one adjoint to several nodes.
+Test(sweep, a_large_run_may_start_at_a_sum_or_a_mean) {
+  enum { COUNT = 40001 };
+  for (int variant = 0; variant < 8; variant++) {
+    const tg_dtype dtype = variant & 1 ? TG_F64 : TG_F32;
+    const bool averages = variant & 2;
+    const tg_tensor x = tg_variable_from(tg_uniform(t, dtype, TG_DIMS(COUNT, 1), -1, 1));
+    const tg_tensor w = tg_variable_from(tg_uniform(t, dtype, TG_DIMS(COUNT, 1), -1, 1)), u = tg_mul(w, x);
+    tg_tensor terms = tg_add(tg_add(u, u), tg_sub(x, tg_add(tg_sinh(u), tg_gelu(w))));
+    if (variant & 4) terms = tg_mean_over(tg_sum_over(terms, TG_DIMS(1), true), TG_DIMS(1), true);
+    tg_backward(tg_mul_scalar(averages ? tg_mean(terms) : tg_sum(terms), averages ? 3 * COUNT : 3));
+    const tg_tensor by_x = tg_grad(x), by_w = tg_grad(w);
+    double worst = 0;
+    for (int i = 0; i < COUNT; i++) {
+      const double a = value_at(x, i), b = value_at(w, i), by_u = 2 - cosh(a * b);
+      const double gelu_slope = erfc(-b / sqrt(2)) / 2 + b * exp(-b * b / 2) / sqrt(2 * M_PI);
+      worst = fmax(
+          worst, fabs(value_at(by_x, i) - 3 * (by_u * b + 1)) + fabs(value_at(by_w, i) - 3 * (by_u * a - gelu_slope)));
+    }
+    cr_expect_lt(worst, dtype == TG_F64 ? 1e-13 : 1e-5, "variant %d", variant);
+    cr_expect(isfinite(tg_item(tg_sum(tg_add(by_x, by_w)))));
+  }
+}
+
 Test(sweep, the_loss_is_checked) {
   const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 1, 2));
   EXPECT_ERROR(tg_backward(x), TG_ERROR_SHAPE, "not one element");
