@@ -19,7 +19,7 @@ enum { GUARD_BYTES = 32 };
 enum { GUARD_BYTES = 0 };
 #endif
 
-enum { SMALLEST_BLOCK = 16 << 10, LARGEST_SPARE_BLOCK = 4 << 20, SMALL_ALIGNMENT = 16 };
+enum { SMALLEST_BLOCK = 16 << 10, LARGE_BLOCK = 4 << 20, SMALL_ALIGNMENT = 16 };
 #define TOO_MANY_BYTES ((size_t)1 << 62)
 
 // A header, followed by `size` bytes.
@@ -109,8 +109,8 @@ static bool advance(tg_tape *tape, arena *from, size_t bytes) {
   const size_t start = last ? last->start + last->size : 0;
   if (!next || next->size < bytes) {
     if (last) free_blocks(tape, &last->next);
-    size_t spare = start / 8 < SMALLEST_BLOCK ? SMALLEST_BLOCK : start / 8;
-    if (spare > LARGEST_SPARE_BLOCK) spare = LARGEST_SPARE_BLOCK;
+    // A large arena grows by blocks that can be made of huge pages.
+    const size_t spare = start >= LARGE_BLOCK ? LARGE_BLOCK : start / 8 < SMALLEST_BLOCK ? SMALLEST_BLOCK : start / 8;
     if (bytes < spare && within_limit(&tape->memory, 2 * spare)) bytes = spare;
     next = new_block(tape, round_up(bytes, CACHE_LINE));
     if (!next) return false;

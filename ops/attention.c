@@ -6,7 +6,7 @@
 #include "engine/simd/dispatch.h"
 #include "ops/run.h"
 
-KERNEL_TABLE(attention_forward, tg_tape *, const attention_call *);
+KERNEL_TABLE(attention_forward, tg_tape *, attention_call *, bool);
 KERNEL_TABLE(attention_backward, tg_tape *, const attention_call *);
 
 static int64_t from_end(const tg_dims *shape, int back) { return shape->at[shape->count - back]; }
@@ -32,13 +32,19 @@ static attention_call call_for(const node *y) {
   return call;
 }
 
+// Only short rows of weights are saved, so that memory stays linear in the length. Dropout would write over them.
+static bool saves_weights(const node *y, const attention_call *call) {
+  return y->needs_grad && call->keys <= 4 * (call->dim + call->values) && !call->settings.dropout.p;
+}
+
 static void run_forward(tg_tape *tape, node *y) {
   attention_call call = call_for(y);
   const tg_dims shape = ending_in(call.scores, call.queries, call.values);
   if (!tgi_give_value(tape, y, y->in[QUERY]->dtype, &shape)) return;
   call.result = y->data;
   if (y->numel && call.keys) {
-    DISPATCH(attention_forward, tape, y->dtype)(tape, &call);
+    DISPATCH(attention_forward, tape, y->dtype)(tape, &call, saves_weights(y, &call));
+    *(attention_settings *)y->capture = call.settings;
   } else {
     tgi_fill(y->data, y->dtype, y->numel, 0);
   }

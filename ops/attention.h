@@ -10,6 +10,7 @@ typedef struct {
   bool causal;
   double scale;
   dropout_capture dropout;
+  void *weights;  // [heads, panels of queries, keys, PANEL], or null if they are not saved
 } attention_settings;
 
 typedef struct {

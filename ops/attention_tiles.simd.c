@@ -1,6 +1,6 @@
 // The arithmetic of attention, for a panel of queries at a time. The lanes of a vector hold queries, and the panel has
 // a row for each key that they may see, so softmax never works across lanes and a causal mask skips half the work.
-// Nothing is saved: the reverse pass computes the weights again.
+// Unless the weights were saved, the reverse pass computes them again.
 #include "engine/simd/dispatch.h"
 
 #if IN_KERNELS
@@ -47,6 +47,7 @@ static tile tile_at(const plan *p, int64_t head, int64_t turn, int thread) {
   t.spare = t.weights + a->keys * PANEL;
   t.factors = t.spare + a->keys * PANEL;
   t.narrow = t.factors + a->keys * PANEL;
+  if (a->settings.weights) t.weights = (real *)a->settings.weights + (head * p->blocks + turn) * a->keys * PANEL;
   return t;
 }
 
@@ -153,8 +154,11 @@ static int make_workspaces(tg_tape *tape, plan *p, int64_t tiles) {
   return threads;
 }
 
-KERNEL(attention_forward)(tg_tape *tape, const attention_call *call) {
-  plan p = {tape, *call, ceil_div(call->queries, PANEL)};
+KERNEL(attention_forward)(tg_tape *tape, attention_call *call, bool saves_weights) {
+  const int64_t blocks = ceil_div(call->queries, PANEL);
+  call->settings.weights =
+      saves_weights ? tgi_keep(tape, call->heads * blocks * call->keys, PANEL * sizeof(real)) : NULL;
+  plan p = {tape, *call, blocks};
   const int threads = make_workspaces(tape, &p, call->heads * p.blocks);
   if (!failed(tape)) tgi_parallel(threads, call->heads * p.blocks, forward_tile, &p);
 }
@@ -213,7 +217,7 @@ static void backward_part(void *context, int64_t index, int thread) {
   for (int64_t turn = p->blocks * part / p->parts; turn < p->blocks * (part + 1) / p->parts; turn++) {
     const tile t = tile_at(p, head, turn, thread);
     const real *grad = (const real *)a->result + t.row * a->values;
-    compute_weights(p, &t);
+    if (!a->settings.weights) compute_weights(p, &t);
     if (a->into[QUERY].data || key_sum || a->into[MASK].data) {
       dot_rows(p, &t, t.spare, t.v, grad, a->values);
       drop_out(p, &t, t.spare);

@@ -20,7 +20,7 @@ KERNEL(normal_pdf_kernel)(const call *k) { unary(k, v_normal_pdf, normal_pdf_slo
 // d/dx x Phi(x) = Phi(x) + x phi(x)
 INLINE vec gelu_value(vec x) { return v_chain(x, v_normal_cdf(x)); }
 INLINE vec gelu_slope(vec x, vec y) { return v_gelu_slope(x); }
-KERNEL(gelu_kernel)(const call *k) { unary(k, gelu_value, gelu_slope); }
+KERNEL(gelu_kernel)(const call *k) { unary_saving(k, gelu_value, gelu_slope); }
 
 // gelu''(x) = (2 - x^2) phi(x)
 INLINE vec gelu_curvature(vec x, vec y) { return v_chain(v_sub(v_number(2), v_square(x)), v_normal_pdf(x)); }
@@ -61,7 +61,7 @@ OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_kernel, .arity = 1)};
 OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_kernel, .arity = 1)};
 OPERATION(normal_cdf_op) = {.name = "normal_cdf", ELEMENTWISE(normal_cdf_kernel, .arity = 1), .internal = true};
 OPERATION(normal_pdf_op) = {.name = "normal_pdf", ELEMENTWISE(normal_pdf_kernel, .arity = 1), .internal = true};
-OPERATION(gelu_op) = {.name = "gelu", ELEMENTWISE(gelu_kernel, .arity = 1)};
+OPERATION(gelu_op) = {.name = "gelu", ELEMENTWISE(gelu_kernel, .arity = 1), SAVES_SLOPE};
 OPERATION(gelu_slope_op) = {.name = "gelu_slope",
                             ELEMENTWISE(gelu_slope_kernel, .arity = 1),
                             .internal = true,

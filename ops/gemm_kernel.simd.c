@@ -35,7 +35,16 @@ typedef struct {
   const real *b;
   vec start[2];  // the bias, or zeros
   bool add;
+  const real *next;  // the rows of the next panel, which are fetched into the cache while this one is multiplied
+  int64_t next_stride, next_rows;
 } panel;
+
+INLINE void fetch_some(panel *p) {
+  enum { ROWS_A_TILE = 24 };
+  const int64_t end = larger(p->next_rows - ROWS_A_TILE, 0);
+  for (int64_t row = p->next_rows; row > end; row--) __builtin_prefetch(p->next + (row - 1) * p->next_stride, 0, 2);
+  p->next_rows = end;
+}
 
 INLINE void multiply_tile(const panel *p, const real *a, real *c, const int rows, const int vectors) {
   vec sum[TILE_ROWS][2];
@@ -63,10 +72,10 @@ INLINE void multiply_tile(const panel *p, const real *a, real *c, const int rows
   }
 }
 
-INLINE void multiply_rows(const panel *p, const real *a, real *c, int64_t rows, const int vectors) {
+INLINE void multiply_rows(panel *p, const real *a, real *c, int64_t rows, const int vectors) {
 #define TILES(size, condition)                                                            \
   for (; condition; rows -= (size), a += (size)*p->a_row_stride, c += (size)*p->c_stride) \
-  multiply_tile(p, a, c, size, vectors)
+  fetch_some(p), multiply_tile(p, a, c, size, vectors)
   // Fewer than 4 rows cannot hide the latency of a multiply-add, so 8 go as 4 + 4.
   TILES(6, rows >= 6 && rows != 8);
   TILES(4, rows >= 4);
@@ -95,6 +104,16 @@ static void pack_panel(real *to, const real *from, const matrix *b, int64_t dept
   }
 }
 
+// The next panel is the one to the right, or else the first of the next terms.
+static void plan_fetch(panel *p, const product *whole, int64_t k, int64_t column) {
+  const bool is_last = column + WIDTH >= whole->n;
+  p->next_stride = whole->b.row_stride;
+  p->next_rows = is_last ? smaller(p->depth, whole->k - k - p->depth) : p->depth;
+  if (p->next_rows)
+    p->next =
+        (const real *)whole->b.data + (is_last ? (k + p->depth) * p->next_stride : k * p->next_stride + column + WIDTH);
+}
+
 // Rows [row, row + rows) of c get the terms [k, k + depth).
 static void multiply_block(const product *whole, int64_t row, int64_t rows, int64_t k, int64_t depth) {
   _Alignas(64) real packed[DEPTH * WIDTH];
@@ -117,6 +136,7 @@ static void multiply_block(const product *whole, int64_t row, int64_t rows, int6
       p.b = packed;
       p.b_stride = WIDTH;
     }
+    if (scattered && row == 0 && b->column_stride == 1) plan_fetch(&p, whole, k, column);
     for (int j = 0; bias && j * LANES < p.width; j++)
       p.start[j] = v_load_part(bias + column + j * LANES, p.width - j * LANES);
     real *c = (real *)whole->c + row * whole->c_row_stride + column;

@@ -2,7 +2,7 @@
 #include "ops/elementwise.h"
 
 // d/dx sinh x = cosh x
-INLINE vec sinh_slope(vec x, vec y) { return v_cosh(x); }
+INLINE vec sinh_slope(vec x, vec y) { return v_cosh_from_sinh(x, y); }
 KERNEL(sinh_kernel)(const call *k) { unary(k, v_sinh, sinh_slope); }
 
 // d/dx cosh x = sinh x

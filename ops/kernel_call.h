@@ -14,4 +14,5 @@ typedef struct {
   const void *y, *grad;        // for a gradient: the result, and dL/dy
   void *out;                   // may be `grad` itself
   bool add;
+  void *slopes;  // if the rule saves its slope: where the value puts it and the gradient finds it. Otherwise null.
 } kernel_call;

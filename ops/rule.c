@@ -43,6 +43,7 @@ static void run_tile(void *context, int64_t tile, int thread) {
     }
     k.y = element_at(p->whole.y, p->dtype, at);
     k.grad = element_at(p->whole.grad, p->dtype, at);
+    k.slopes = element_at(p->whole.slopes, p->dtype, at);
     k.out = element_at(p->whole.out, p->dtype, at);
     if (p->kernel) {
       p->kernel(&k);
@@ -59,6 +60,8 @@ static void run_pass(pass *p) {
 
 // The type that y's kernel runs in: that of its last input, which is never a mask.
 static tg_dtype kernel_type(const node *y) { return y->in[y->input_count - 1]->dtype; }
+
+static void *saved_slopes(const node *y) { return y->capture ? *(void **)y->capture : NULL; }
 
 static bool plan_pass(tg_tape *tape, const node *y, pass *p) {
   p->rule = y->op->elementwise;
@@ -96,7 +99,9 @@ void tgi_elementwise_forward(tg_tape *tape, node *y) {
   pass p;
   if (!tgi_give_value(tape, y, gives_bool ? TG_BOOL : kernel_type(y), shape) || !plan_pass(tape, y, &p)) return;
   p.whole.out = gives_bool ? tgi_scratch(tape, y->numel, size_of(p.dtype)) : y->data;
-  if (!p.whole.out) return;
+  if (y->capture && y->needs_grad) p.whole.slopes = tgi_keep(tape, y->numel, size_of(p.dtype));
+  if (y->capture) *(void **)y->capture = p.whole.slopes;
+  if (failed(tape)) return;
   run_pass(&p);
   if (gives_bool) tgi_convert(y->data, TG_BOOL, p.whole.out, p.dtype, y->numel);
 }
@@ -117,6 +122,7 @@ void tgi_elementwise_backward(tg_tape *tape, const node *y, const void *grad, co
   if (!plan_pass(tape, y, &p)) return;
   p.whole.y = y->data;
   p.whole.grad = grad;
+  p.whole.slopes = saved_slopes(y);
   for (int overwriting = 0; overwriting < 2; overwriting++) {  // the input that overwrites `grad` goes last
     for (int i = 0; i < y->input_count; i++) {
       if (into[i].data && (into[i].data == grad) == overwriting) put_gradient(tape, y, &p, i, into[i]);
@@ -126,8 +132,13 @@ void tgi_elementwise_backward(tg_tape *tape, const node *y, const void *grad, co
 
 void tgi_elementwise_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
                                    const void *grad, gradient into) {
-  kernel_call k = {input,          count, .y = element_at(y->data, y->dtype, first), .grad = grad, .out = into.data,
-                   .add = into.add};
+  kernel_call k = {input,
+                   count,
+                   .y = element_at(y->data, y->dtype, first),
+                   .grad = grad,
+                   .out = into.data,
+                   .add = into.add,
+                   .slopes = element_at(saved_slopes(y), y->dtype, first)};
   for (int i = 0; i < y->input_count; i++) {
     k.repeats[i] = y->in[i]->numel == 1;
     k.in[i] = element_at(y->in[i]->data, y->dtype, k.repeats[i] ? 0 : first);

@@ -78,6 +78,7 @@ INLINE vec v_acos(vec x) { return record_1(tg_acos, x); }
 INLINE vec v_atan(vec x) { return record_1(tg_atan, x); }
 INLINE vec v_sinh(vec x) { return record_1(tg_sinh, x); }
 INLINE vec v_cosh(vec x) { return record_1(tg_cosh, x); }
+INLINE vec v_cosh_from_sinh(vec x, vec sinh) { return v_cosh(x); }
 INLINE vec v_tanh(vec x) { return record_1(tg_tanh, x); }
 INLINE vec v_asinh(vec x) { return record_1(tg_asinh, x); }
 INLINE vec v_acosh(vec x) { return record_1(tg_acosh, x); }
@@ -130,6 +131,8 @@ INLINE void put_chained(const call *k, vec slope) {
 INLINE void unary(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) {
   put_chained(k, slope(operand(k, 0), result(k)));
 }
+
+INLINE void unary_saving(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) { unary(k, value, slope); }
 
 INLINE void unary_applied(const call *k, vec (*value)(vec), vec (*apply)(vec, vec, vec)) {
   *k->result = apply(as_vec(k, k->grad), operand(k, 0), result(k)).tensor;

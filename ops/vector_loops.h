@@ -51,6 +51,22 @@ INLINE void unary(const call *k, vec (*value)(vec x), vec (*slope)(vec x, vec y)
   }
 }
 
+// For a slope that shares most of its work with the value: the forward loop saves it, if it will be wanted.
+INLINE void put_value_and_slope(const cursor *c, vec (*value)(vec x), vec (*slope)(vec x, vec y)) {
+  const vec x = read_at(c, c->k.in[0]), y = value(x), saved = slope(x, y);
+  put_value(c, y);
+  v_store_part((real *)c->k.slopes + c->at, saved, c->lanes);
+}
+INLINE void unary_saving(const call *k, vec (*value)(vec x), vec (*slope)(vec x, vec y)) {
+  if (!k->slopes) {
+    unary(k, value, slope);
+  } else if (k->wanted == THE_VALUE) {
+    EACH_VECTOR(k, 0, put_value_and_slope(&c, value, slope));
+  } else {
+    EACH_VECTOR(k, 0, put_chained(&c, read_at(&c, c.k.slopes)));
+  }
+}
+
 // A null slope marks an input that is always a constant.
 typedef vec (*binary_slope)(vec a, vec b, vec y);
 INLINE void binary_gradient(const call *k, int input, binary_slope slope) {
