@@ -13,6 +13,7 @@ from pathlib import Path
 WORKLOADS = {"tiny": 10, "mlp": 1.4, "cnn": 2.5, "lstm": 1.5, "gpt": 1.5, "chain": 1, "scalar": 3}
 PEERS = {"torch": "PyTorch", "jax": "JAX", "adolc": "ADOL-C"}
 LOSS_TOLERANCE = 1e-4
+CORES = sorted(os.sched_getaffinity(0))
 Result = dict[str, float]
 
 
@@ -30,6 +31,7 @@ def run(command: list[str], threads: int) -> Result:
     # arenas of other threads, and so cost JAX four times as long on `chain`.
     settings = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
     environment = os.environ | settings | {"OMP_NUM_THREADS": str(threads)}
+    os.sched_setaffinity(0, CORES[:threads])
     result: Result = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
     return result
 
@@ -68,6 +70,17 @@ def table_row(args: argparse.Namespace, name: str) -> list[str]:
     ]
 
 
+def scaling_row(args: argparse.Namespace, name: str) -> list[str]:
+    """Each ratio is between neighbouring runs, so that a slow spell of the machine falls on both."""
+    plain = commands(args, name)["tapegrad"]
+    tenfold = commands(argparse.Namespace(**vars(args) | {"batch": 10 * args.batch}), name)["tapegrad"]
+    ratios = []
+    for _ in range(args.rounds):
+        two, one, large = run(plain, 2), run(plain, 1), run(tenfold, 1)
+        ratios.append((two["us"] / one["us"], large["us"] / one["us"], large["peak_mb"] / one["peak_mb"]))
+    return [name, *(f"{statistics.median(column):.2f}×" for column in zip(*ratios, strict=True))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description="Microseconds a step, beside the peers.")
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default all")
@@ -76,19 +89,22 @@ def main() -> None:
     parser.add_argument("--width", type=float, default=1, help="multiplies each model's width")
     parser.add_argument("--batch", type=int, default=1, help="multiplies each batch, or the length of the tape")
     parser.add_argument("--odd", action="store_true", help="adds 1 to most sizes")
+    parser.add_argument("--scaling", action="store_true", help="tapegrad against itself: two threads, ten batches")
     parser.add_argument("--tapegrad", help=argparse.SUPPRESS)
     parser.add_argument("--adolc", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.names) - set(WORKLOADS):
         parser.error(f"no workload is called {unknown.pop()}")
-    cores = sorted(os.sched_getaffinity(0))
-    if not 1 <= args.threads <= len(cores) or args.rounds < 1:
-        parser.error(f"--threads is from 1 to {len(cores)} here, and --rounds at least 1")
-    os.sched_setaffinity(0, cores[: args.threads])
+    if args.scaling:
+        args.threads = 2
+    if not 1 <= args.threads <= len(CORES) or args.rounds < 1:
+        parser.error(f"--threads is from 1 to {len(CORES)} here (--scaling needs 2), and --rounds at least 1")
     header = ["workload", "tapegrad", *PEERS.values(), "ratio", "target", "losses 1, 10", "peak MB"]
+    if args.scaling:
+        header = ["workload", "time on two threads", "time at ten times the batch", "memory at ten times the batch"]
     print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for name in args.names or WORKLOADS:
-        print("| " + " | ".join(table_row(args, name)) + " |", flush=True)
+        print("| " + " | ".join((scaling_row if args.scaling else table_row)(args, name)) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,11 @@ static inline queued_scalar *queued_of(const tg_tape *tape, tg_tensor x) {
   return place < tape->queue.count ? tape->queue.at + place : NULL;
 }
 
+// Nothing else in the queue reserves memory.
+static inline bool queue_has_variables(const tg_tape *tape) {
+  return tape->queue.count && tape->queue.arena_position != tape->memory.values.position;
+}
+
 // Whether two more records can be queued. The room is 0 while there is an error, a trap or a running call.
 static inline bool queue_has_room(const tg_tape *tape) { return tape && tape->queue.count < tape->queue.room; }
 

@@ -207,6 +207,6 @@ tg_status tg_set_grad(tg_tensor x, tg_tensor value) {
 
 void tg_zero_grad(tg_tape *tape) {
   if (failed(tape)) return;
-  close_queue(tape);
+  if (queue_has_variables(tape)) close_queue(tape);
   for (variable *each = tape->variables; each; each = each->older) tgi_clear_grad(tape, each);
 }
