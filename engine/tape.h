@@ -76,6 +76,7 @@ struct tg_tape {
   public_call call;
   scalar_queue queue;
   uint32_t floor;      // a callback may not rewind the nodes below this, which its caller is using
+  int callbacks;       // how many are running, one inside another
   uint64_t raw_reads;  // how often the data of a tensor that needs a gradient has been handed out
 
   variable *variables;  // newest first, states included
@@ -140,6 +141,7 @@ static inline suspended_call tgi_suspend_call(tg_tape *tape) {
   const suspended_call saved = {tape->call, tape->floor};
   tape->call.name = NULL;
   tape->floor = tape->count;
+  tape->callbacks++;
   return saved;
 }
 
@@ -147,6 +149,7 @@ static inline void tgi_resume_call(tg_tape *tape, suspended_call saved) {
   close_queue(tape);
   tape->call = saved.call;
   tape->floor = saved.floor;
+  tape->callbacks--;
 }
 
 // ---- Nodes and handles ----

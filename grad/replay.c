@@ -25,6 +25,13 @@ void tgi_leave_user_code(tg_tape *tape, user_scope scope) {
 
 bool tgi_check_user_call(tg_tape *tape, const tg_tensor *inputs, int count, const void *captured,
                          size_t captured_size) {
+  enum { DEEPEST = 100 };  // well within a thread's stack
+  if (tape->callbacks >= DEEPEST) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT,
+             "%d of your functions are running one inside another, which is the limit; does a forward function apply "
+             "its own operation, or a closure differentiate it?",
+             DEEPEST);
+  }
   for (int i = 0; i < count; i++) {
     if (i == 0 || !is_none(inputs[i])) node_of(tape, inputs[i]);
   }

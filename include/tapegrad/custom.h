@@ -29,7 +29,7 @@ typedef struct {
 
 // Runs op->forward and records it as one operation. `op`, its name and the captured bytes are copied. There is at least
 // one input, and any but the first may be TG_NONE. TG_ERROR_ARGUMENT if the result is computed from a variable that is
-// not among the inputs, since that would get no gradient.
+// not among the inputs, since that would get no gradient, or if 100 callbacks are already running one inside another.
 tg_tensor tg_apply(const tg_op *op, const tg_tensor *inputs, int count, const void *captured, size_t captured_size);
 
 TG_END_DECLARATIONS

@@ -44,7 +44,7 @@ typedef tg_tensor (*tg_function)(const tg_tensor *inputs, const void *captured);
 // Keeps only f's result, and runs f again in the reverse sweep, with the same random numbers and without repeating its
 // assignments. Outer tensors that f reads get gradients. Other tensors that f makes are stale afterwards, so it may not
 // make a parameter or a state (TG_ERROR_ARGUMENT). There is at least one input, and the captured bytes are copied.
-// If the second run gives another result, the sweep fails with TG_ERROR_STALE.
+// If the second run gives another result, the sweep fails with TG_ERROR_STALE. Callbacks nest as for tg_apply.
 tg_tensor tg_recompute(tg_function f, const tg_tensor *inputs, int count, const void *captured, size_t captured_size);
 
 TG_END_DECLARATIONS

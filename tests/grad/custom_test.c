@@ -141,6 +141,24 @@ static tg_tensor endless(const tg_call *call, int input, tg_tensor grad) {
   return (void)grad, tg_derivative(tg_sum(call->output), call->inputs[input]);
 }
 
+static tg_tensor differentiates_itself(const tg_call *call, int input, tg_tensor grad) {
+  const tg_tensor again = tg_apply(&(tg_op){"mine", identity, differentiates_itself}, call->inputs, 1, NULL, 0);
+  return tg_mul(grad, tg_derivative(tg_sum(again), call->inputs[input]));
+}
+
+// Doubles x once for each level that is left.
+static tg_tensor nested(tg_call *call) {
+  const int left = *(const int *)call->captured - 1;
+  const tg_tensor doubled = tg_mul_scalar(call->inputs[0], 2);
+  return left ? tg_apply(&(tg_op){"nested", nested}, &doubled, 1, &left, sizeof left) : doubled;
+}
+
+Test(custom, callbacks_nest_a_hundred_deep) {
+  const tg_tensor x = tg_scalar_variable(t, 1);
+  EXPECT_ERROR(tg_apply(&(tg_op){"nested", nested}, &x, 1, &(int){101}, sizeof(int)), TG_ERROR_ARGUMENT, "the limit");
+  EXPECT_VALUES(tg_apply(&(tg_op){"nested", nested}, &x, 1, &(int){100}, sizeof(int)), 0x1p100);
+}
+
 Test(custom, a_closures_result_is_checked) {
   const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 1, 2));
   const tg_mark mark = tg_tape_mark(t);
@@ -153,6 +171,7 @@ Test(custom, a_closures_result_is_checked) {
                 {{"mine", identity, nothing}, TG_ERROR_ARGUMENT, "no gradient"},
                 {{"mine", identity, NULL}, TG_ERROR_ARGUMENT, "no gradient closure"},
                 {{"mine", identity, endless}, TG_ERROR_ARGUMENT, "differentiates its own output"},
+                {{"mine", identity, differentiates_itself}, TG_ERROR_ARGUMENT, "one inside another"},
                 {{"mine", identity, rewinding}, TG_ERROR_ARGUMENT, "a mark of its own"}};
   for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
     const tg_tensor loss = tg_sum(tg_apply(&faults[i].op, &x, 1, &mark, sizeof mark));
