@@ -154,10 +154,9 @@ tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_optio
   tg_tensor in[ATTENTION_INPUTS] = {q, k, v};
   tg_dims scores;
   if (!broadcast_inputs(tape, in, &scores)) return invalid(tape);
-  if (!isfinite(options.scale) || !(options.dropout >= 0 && options.dropout <= 1)) {
-    return tgi_fail(tape, TG_ERROR_ARGUMENT, "scale %g must be finite, and dropout %g from 0 to 1", options.scale,
-                    options.dropout);
-  }
+  if (!isfinite(options.scale)) return tgi_fail(tape, TG_ERROR_ARGUMENT, "scale %g must be finite", options.scale);
+  if (!(options.dropout >= 0 && options.dropout <= 1))
+    return tgi_fail(tape, TG_ERROR_ARGUMENT, "dropout %g must be from 0 to 1", options.dropout);
   const tg_dims shape = tg_shape(q);
   attention_settings settings = {options.causal, options.scale, {options.dropout}};
   if (!settings.scale) settings.scale = 1 / sqrt((double)larger(from_end(&shape, 1), 1));

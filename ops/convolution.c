@@ -204,8 +204,12 @@ static bool plan_convolution(tg_tape *tape, const conv_request *r, conv_capture 
   c->shapes[CONV_IMAGE] = shape_like_x(r, n->groups * n->inputs, n->h.length, n->w.length);
   c->shapes[CONV_WEIGHT] = *r->weight;
   c->shapes[CONV_RESULT] = shape_like_x(r, n->groups * n->outputs, n->h.windows, n->w.windows);
-  int64_t padded;  // the kernels copy an image with its padding
-  return tgi_check_shape(tape, &TG_DIMS(n->inputs, padded_length(&n->h), padded_length(&n->w)), &padded);
+  // The kernels copy an image with its padding.
+  if ((double)larger(n->inputs, 1) * (double)padded_length(&n->h) * (double)padded_length(&n->w) > 0x1p56) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "with its padding, an image of %s would have more than 2^56 elements",
+             SHAPE_TEXT(&c->shapes[CONV_IMAGE]));
+  }
+  return !failed(tape);
 }
 
 static tg_tensor convolution(tg_tape *tape, tg_tensor x, tg_tensor weight, tg_tensor bias, conv_request r) {

@@ -41,6 +41,7 @@ static void multiply_by_blis(const tg_tape *tape, tg_dtype dtype, const product 
   if (p->bias) apply_bias(tape, dtype, p);
   rntm_t one_thread = BLIS_RNTM_INITIALIZER;
   bli_rntm_set_num_threads(1, &one_thread);
+  bli_rntm_disable_l3_sup(&one_thread);  // BLIS 0.9's kernels for thin matrices read past their ends
   const bool add = p->add || p->bias;
 #define BLIS_PRODUCT(function, type)                                                                               \
   function(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, p->m, p->n, p->k, &(type){1}, (void *)p->a.data, p->a.row_stride, \

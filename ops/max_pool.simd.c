@@ -125,7 +125,8 @@ KERNEL(max_pool)(const void *call, int64_t first, int64_t end) {
     pool_pairs(call, first, careful);
     first = careful;
   }
-  if (!offsets_fit_lanes || n->w.windows == 1) {
+  const bool is_mostly_padding = n->w.taps > 2 * n->w.length;  // which the lanes would visit tap by tap
+  if (!offsets_fit_lanes || n->w.windows == 1 || is_mostly_padding) {
     THIS_INSTANCE(max_pool_singly)(call, first, end);
   } else if (n->w.stride == 2) {
     pool_planes(call, first, end, 2);

@@ -5,7 +5,7 @@ static bool count_windows(window_axis *axis, bool ceil_mode) {
   const int64_t room = padded_length(axis) - axis->taps + (ceil_mode ? axis->stride - 1 : 0);
   axis->windows = room / axis->stride + 1;
   if ((axis->windows - 1) * axis->stride >= axis->length + axis->padding) axis->windows--;
-  return axis->length > 0 && room >= 0;
+  return room >= 0;
 }
 
 bool tgi_plan_pool(tg_tape *tape, const tg_dims *shape, const tg_pool_options *options, pool_sizes *sizes) {
@@ -21,6 +21,8 @@ bool tgi_plan_pool(tg_tape *tape, const tg_dims *shape, const tg_pool_options *o
              o.padding_h, o.padding_w, o.kernel_h, o.kernel_w);
   } else if (rank < 2) {
     tgi_fail(tape, TG_ERROR_SHAPE, "x %s must be [..., height, width]", SHAPE_TEXT(shape));
+  } else if (shape->at[rank - 2] == 0 || shape->at[rank - 1] == 0) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "x %s has an empty height or width", SHAPE_TEXT(shape));
   }
   if (failed(tape)) return false;
   sizes->planes = tgi_span(shape, 0, rank - 2);

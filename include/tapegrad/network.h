@@ -70,8 +70,9 @@ typedef struct {
 } tg_attention_options;
 
 // softmax(scale q k^T + mask) v. q [..., queries, dim], k [..., keys, dim] and v [..., keys, values] give
-// [..., queries, values], with the leading axes broadcast. A query that sees no key gives zeros. Memory is linear in
-// the lengths, unless the mask needs a gradient. An integer mask is TG_ERROR_DTYPE.
+// [..., queries, values], with the leading axes broadcast. A query that sees no key gives zeros. q, k and v must
+// be finite at masked places too: a NaN there may reach other rows and the gradients. Memory is linear in the lengths,
+// unless the mask needs a gradient or the gradient is itself recorded. An integer mask is TG_ERROR_DTYPE.
 tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_options options);
 
 TG_END_DECLARATIONS

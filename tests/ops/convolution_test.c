@@ -66,7 +66,8 @@ Test(convolution, never_unfolds_the_batch) {
 Test(convolution, huge_options_overflow_nothing) {
   const tg_tensor x = ones(TG_DIMS(1, 1, 2, 2)), point = ones(TG_DIMS(1, 1, 1, 1));
   EXPECT_VALUES(tg_conv2d(x, point, TG_NONE, (tg_conv_options){INT_MAX, INT_MAX, 0, 0, INT_MAX, INT_MAX}), 1);
-  EXPECT_ERROR(tg_conv2d(x, point, TG_NONE, (tg_conv_options){1, 1, INT_MAX, INT_MAX}), TG_ERROR_SHAPE, "");
+  EXPECT_ERROR(tg_conv2d(x, point, TG_NONE, (tg_conv_options){1, 1, INT_MAX, INT_MAX}), TG_ERROR_SHAPE,
+               "with its padding");
   EXPECT_ERROR(tg_conv_transpose2d(x, x, TG_NONE, (tg_conv_options){INT_MAX, INT_MAX}), TG_ERROR_SHAPE, "");
   tg_tape_set_memory_limit(t, 1 << 20);
   EXPECT_ERROR(tg_conv2d(x, point, TG_NONE, (tg_conv_options){INT_MAX, 1, 1 << 20}), TG_ERROR_MEMORY, "limit");

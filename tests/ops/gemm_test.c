@@ -1,6 +1,10 @@
 // Matrix products at sizes that cross every tile, panel and method.
 #include "ops/gemm.h"
 
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "engine/operation.h"
 #include "tests/support/expect.h"
 
@@ -97,4 +101,19 @@ Test(gemm, wrong_shapes) {
                "broadcast");
   EXPECT_ERROR(tg_linear(x, w, TG_NONE), TG_ERROR_SHAPE, "transpose the weight?");
   EXPECT_ERROR(tg_linear(x, x, VECTOR(TG_F32, 1, 2, 3)), TG_ERROR_SHAPE, "bias of [4], not [3]");
+}
+
+// The sanitizers do not see inside BLIS, so x ends where a page that cannot be read begins.
+Test(gemm, a_thin_last_tile_reads_nothing_past_its_matrix) {
+  enum { ROWS = 513, IN = 513, OUT = 512 };
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = (sizeof(float) * ROWS * IN / page + 1) * page;
+  char *memory = aligned_alloc(page, bytes + page);
+  cr_assert(memory && mprotect(memory + bytes, page, PROT_NONE) == 0);
+  float *x = (float *)(memory + bytes) - ROWS * IN;
+  for (int i = 0; i < ROWS * IN; i++) x[i] = 2;
+  const tg_tensor weight = tg_full(t, TG_F32, TG_DIMS(OUT, IN), 3);
+  EXPECT_SAME(tg_linear(tg_borrow(t, TG_F32, TG_DIMS(ROWS, IN), x), weight, TG_NONE),
+              tg_full(t, TG_F32, TG_DIMS(ROWS, OUT), 6 * IN), 0);
+  mprotect(memory + bytes, page, PROT_READ | PROT_WRITE);
+  free(memory);
 }

@@ -76,12 +76,22 @@ Test(pooling, takes_any_type_rank_and_kernel) {
   EXPECT_VALUES(tg_avg_pool2d(TENSOR(TG_F32, TG_DIMS(1, 2), 1, 2), vast), 1.5, 1.5);
 }
 
+Test(pooling, a_kernel_may_be_far_wider_than_the_image) {
+  const tg_tensor x = tg_variable_from(TENSOR(TG_F32, TG_DIMS(2, 3), -3, -1, -2, 5, 4, 5));
+  const tg_tensor y = tg_max_pool2d(x, (tg_pool_options){1, 20001, 1, 1, .padding_w = 10000});
+  EXPECT_VALUES(y, -1, -1, -1, 5, 5, 5);
+  tg_backward(tg_sum(y));
+  EXPECT_VALUES(tg_grad(x), 0, 3, 0, 3, 0, 0);
+}
+
 Test(pooling, errors_name_their_cause) {
   const tg_tensor x = tg_full(t, TG_F32, TG_DIMS(1, 3, 3), 1);
   EXPECT_ERROR(tg_max_pool2d(x, (tg_pool_options){2}), TG_ERROR_ARGUMENT, "max_pool2d: the kernel is 2 x 0");
   EXPECT_ERROR(tg_avg_pool2d(x, (tg_pool_options){2, 2, -1}), TG_ERROR_ARGUMENT, "stride -1");
   EXPECT_ERROR(tg_max_pool2d(x, (tg_pool_options){3, 3, .padding_w = 2}), TG_ERROR_ARGUMENT, "half the kernel");
   EXPECT_ERROR(tg_avg_pool2d(x, (tg_pool_options){4, 2}), TG_ERROR_SHAPE, "too small for a kernel of 4 x 2");
+  EXPECT_ERROR(tg_avg_pool2d(tg_slice(x, 1, 0, 0, 1), (tg_pool_options){2, 2, 1, 1, 1, 1}), TG_ERROR_SHAPE,
+               "empty height");
   EXPECT_ERROR(tg_max_pool2d(VECTOR(TG_F32, 1, 2), (tg_pool_options){1, 1}), TG_ERROR_SHAPE, "[..., height, width]");
   EXPECT_ERROR(tg_max_pool2d(tg_zeros(t, TG_F32, TG_DIMS(0, 1 << 16, 1 << 15), NULL), (tg_pool_options){1, 1}),
                TG_ERROR_SHAPE, "2^31");
