@@ -27,8 +27,8 @@ def commands(args: argparse.Namespace, name: str) -> dict[str, list[str]]:
 
 
 def run(command: list[str], threads: int) -> Result:
-    # With these, malloc keeps its memory between steps, which is the peers' best case. It would still unmap the
-    # arenas of other threads, and so cost JAX four times as long on `chain`.
+    # With these, malloc keeps its memory between steps, which is the peers' best case. Without the last, it would unmap
+    # other threads' arenas, and JAX would take four times as long over `chain` on two.
     settings = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
     environment = os.environ | settings | {"OMP_NUM_THREADS": str(threads)}
     os.sched_setaffinity(0, CORES[:threads])
@@ -95,10 +95,10 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.names) - set(WORKLOADS):
         parser.error(f"no workload is called {unknown.pop()}")
-    if args.scaling:
-        args.threads = 2
+    if args.scaling and (args.threads != 1 or len(CORES) < 2):
+        parser.error("--scaling chooses its own threads, and needs two cores")
     if not 1 <= args.threads <= len(CORES) or args.rounds < 1:
-        parser.error(f"--threads is from 1 to {len(CORES)} here (--scaling needs 2), and --rounds at least 1")
+        parser.error(f"--threads is from 1 to {len(CORES)} here, and --rounds at least 1")
     header = ["workload", "tapegrad", *PEERS.values(), "ratio", "target", "losses 1, 10", "peak MB"]
     if args.scaling:
         header = ["workload", "time on two threads", "time at ten times the batch", "memory at ten times the batch"]

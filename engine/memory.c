@@ -55,10 +55,6 @@ static void free_unused(tg_tape *tape) {
   if (!tape->queue.count) tgi_free_queue(tape);
 }
 
-static bool within_limit(const tape_memory *memory, size_t bytes) {
-  return !memory->limit || (bytes <= memory->limit && memory->held <= memory->limit - bytes);
-}
-
 // Large tensors are streamed through, which with 4 KiB pages costs a TLB miss every thousand elements.
 static void *allocate_pages(size_t bytes) {
   enum { HUGE_PAGE = 2 << 20 };
@@ -103,14 +99,21 @@ static block *new_block(tg_tape *tape, size_t size) {
 
 // ---- Arenas ----
 
+// The size of a block that starts at `start` with a request for `bytes`, and leaves room for later ones.
+static size_t spare_size(const tape_memory *memory, size_t start, size_t bytes) {
+  // Tensors too small for huge pages of their own share a block of them, unless memory is rationed.
+  const bool is_middling = bytes >= LARGE_BLOCK / 64 && bytes <= LARGE_BLOCK / 3;
+  if (start / 8 > LARGE_BLOCK || (start >= LARGE_BLOCK && is_middling && !memory->limit)) return LARGE_BLOCK;
+  return start / 8 < SMALLEST_BLOCK ? SMALLEST_BLOCK : start / 8;
+}
+
 // Moves on to a block of at least `bytes`: the next one, or a new one in place of it and those after it.
 static bool advance(tg_tape *tape, arena *from, size_t bytes) {
   block *last = from->current, *next = last ? last->next : NULL;
   const size_t start = last ? last->start + last->size : 0;
   if (!next || next->size < bytes) {
     if (last) free_blocks(tape, &last->next);
-    // A large arena grows by blocks that can be made of huge pages.
-    const size_t spare = start >= LARGE_BLOCK ? LARGE_BLOCK : start / 8 < SMALLEST_BLOCK ? SMALLEST_BLOCK : start / 8;
+    const size_t spare = spare_size(&tape->memory, start, bytes);
     if (bytes < spare && within_limit(&tape->memory, 2 * spare)) bytes = spare;
     next = new_block(tape, round_up(bytes, CACHE_LINE));
     if (!next) return false;

@@ -21,6 +21,10 @@ typedef struct {
   block *pool[POOL_CLASSES];
 } tape_memory;
 
+static inline bool within_limit(const tape_memory *memory, size_t bytes) {
+  return !memory->limit || (bytes <= memory->limit && memory->held <= memory->limit - bytes);
+}
+
 // Cache-line-aligned memory that counts towards the tape's limit, until it is released with the same size.
 void *tgi_allocate(tg_tape *tape, size_t bytes);
 void tgi_release(tg_tape *tape, void *memory, size_t bytes);

@@ -11,7 +11,7 @@ typedef struct {
   bool add;    // add to what is there; otherwise store every element
 } gradient;
 
-// The operations that have a short way for rank-0 f64 tensors: see engine/scalar.h.
+// The operations that have a short way for rank-0 f64 tensors: see engine/queue.h.
 typedef enum { NOT_SCALAR, SCALAR_ADD, SCALAR_SUB, SCALAR_MUL, SCALAR_DIV, SCALAR_RULES } scalar_rule;
 
 // The types that a forward function is given, once its inputs are promoted to a common one.

@@ -7,6 +7,7 @@
 static void grow(tg_tape *tape) {
   scalar_queue *queue = &tape->queue;
   const uint64_t capacity = queue->capacity ? 2 * queue->capacity : CHUNK_NODES;
+  if (!within_limit(&tape->memory, capacity * sizeof(queued_scalar))) return;  // the caller makes nodes instead
   queued_scalar *at = tgi_allocate(tape, capacity * sizeof *at);
   if (!at) return;
   if (queue->count) memcpy(at, queue->at, queue->count * sizeof *at);
@@ -40,10 +41,11 @@ void tgi_drop_queue(tg_tape *tape) {
   tape->queue.count = tape->queue.room = 0;
 }
 
-// Each variable takes again the memory that it reserved.
-void tgi_empty_queue(tg_tape *tape) {
+// This cannot fail: the nodes have room, and each variable takes again the memory that it reserved.
+void tgi_queue_to_nodes(tg_tape *tape) {
   const queued_scalar *record = tape->queue.at, *end = record + tape->queue.count;
-  for (tgi_drop_queue(tape); record != end; record++) {
+  tgi_drop_queue(tape);  // which leaves the records where they are
+  for (; record != end; record++) {
     node *n =
         append_node(tape, (const void *)(uintptr_t)(record->tag >> FLAG_COUNT));  // NOLINT(performance-no-int-to-ptr)
     give_scalar(n, record->value);

@@ -102,14 +102,16 @@ void tgi_print_error(const char *message, void *context);
 static inline bool failed(const tg_tape *tape) { return !tape || tape->status != TG_OK; }
 static inline tg_tensor invalid(tg_tape *tape) { return (tg_tensor){tape, 0, 0}; }
 
-void tgi_empty_queue(tg_tape *tape);
+void tgi_queue_to_nodes(tg_tape *tape);
+// Forgets the queued scalars, as a rewind does.
 void tgi_drop_queue(tg_tape *tape);
+// Releases the memory of the records.
 void tgi_free_queue(tg_tape *tape);
 
 // Turns any queued scalars into nodes.
 static inline void close_queue(tg_tape *tape) {
   tape->queue.room = 0;
-  if (tape->queue.count) tgi_empty_queue(tape);
+  if (tape->queue.count) tgi_queue_to_nodes(tape);
 }
 
 // ENTER(tape) opens every public function that can fail or record, unless it works on the queue itself.

@@ -59,7 +59,7 @@ static bool reserve_variable(tg_tape *tape, public_call call) {
   tape->call = call;
   tgi_keep(tape, 1, sizeof(variable));
   tape->call.name = NULL;
-  if (!queue_has_room(tape)) tgi_arena_rewind(&tape->memory.values, position);
+  if (!failed(tape) && !queue_has_room(tape)) tgi_arena_rewind(&tape->memory.values, position);
   return queue_has_room(tape);
 }
 

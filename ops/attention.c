@@ -32,9 +32,11 @@ static attention_call call_for(const node *y) {
   return call;
 }
 
-// Only short rows of weights are saved, so that memory stays linear in the length. Dropout would write over them.
+// Only short rows of weights are saved, so that memory stays linear in the length, and only if the queries fill a
+// panel. Dropout would write over them.
 static bool saves_weights(const node *y, const attention_call *call) {
-  return y->needs_grad && call->keys <= 4 * (call->dim + call->values) && !call->settings.dropout.p;
+  const bool are_compact = call->keys <= 4 * (call->dim + call->values) && call->queries >= 16;
+  return y->needs_grad && are_compact && !call->settings.dropout.p;
 }
 
 static void run_forward(tg_tape *tape, node *y) {

@@ -61,7 +61,7 @@ OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_kernel, .arity = 1)};
 OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_kernel, .arity = 1)};
 OPERATION(normal_cdf_op) = {.name = "normal_cdf", ELEMENTWISE(normal_cdf_kernel, .arity = 1), .internal = true};
 OPERATION(normal_pdf_op) = {.name = "normal_pdf", ELEMENTWISE(normal_pdf_kernel, .arity = 1), .internal = true};
-OPERATION(gelu_op) = {.name = "gelu", ELEMENTWISE(gelu_kernel, .arity = 1), SAVES_SLOPE};
+OPERATION(gelu_op) = {.name = "gelu", SAVING_SLOPE(gelu_kernel)};
 OPERATION(gelu_slope_op) = {.name = "gelu_slope",
                             ELEMENTWISE(gelu_slope_kernel, .arity = 1),
                             .internal = true,

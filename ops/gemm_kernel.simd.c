@@ -46,7 +46,8 @@ INLINE void fetch_some(panel *p) {
   p->next_rows = end;
 }
 
-INLINE void multiply_tile(const panel *p, const real *a, real *c, const int rows, const int vectors) {
+INLINE void multiply_tile(panel *p, const real *a, real *c, const int rows, const int vectors) {
+  fetch_some(p);
   vec sum[TILE_ROWS][2];
 #pragma GCC unroll 6
   for (int i = 0; i < rows; i++) {
@@ -75,7 +76,7 @@ INLINE void multiply_tile(const panel *p, const real *a, real *c, const int rows
 INLINE void multiply_rows(panel *p, const real *a, real *c, int64_t rows, const int vectors) {
 #define TILES(size, condition)                                                            \
   for (; condition; rows -= (size), a += (size)*p->a_row_stride, c += (size)*p->c_stride) \
-  fetch_some(p), multiply_tile(p, a, c, size, vectors)
+  multiply_tile(p, a, c, size, vectors)
   // Fewer than 4 rows cannot hide the latency of a multiply-add, so 8 go as 4 + 4.
   TILES(6, rows >= 6 && rows != 8);
   TILES(4, rows >= 4);

@@ -61,7 +61,7 @@ static void run_pass(pass *p) {
 // The type that y's kernel runs in: that of its last input, which is never a mask.
 static tg_dtype kernel_type(const node *y) { return y->in[y->input_count - 1]->dtype; }
 
-static void *saved_slopes(const node *y) { return y->capture ? *(void **)y->capture : NULL; }
+static void *saved_slopes(const node *y) { return y->op->elementwise->saves_slope ? *(void **)y->capture : NULL; }
 
 static bool plan_pass(tg_tape *tape, const node *y, pass *p) {
   p->rule = y->op->elementwise;
@@ -99,8 +99,8 @@ void tgi_elementwise_forward(tg_tape *tape, node *y) {
   pass p;
   if (!tgi_give_value(tape, y, gives_bool ? TG_BOOL : kernel_type(y), shape) || !plan_pass(tape, y, &p)) return;
   p.whole.out = gives_bool ? tgi_scratch(tape, y->numel, size_of(p.dtype)) : y->data;
-  if (y->capture && y->needs_grad) p.whole.slopes = tgi_keep(tape, y->numel, size_of(p.dtype));
-  if (y->capture) *(void **)y->capture = p.whole.slopes;
+  if (p.rule->saves_slope && y->needs_grad) p.whole.slopes = tgi_keep(tape, y->numel, size_of(p.dtype));
+  if (p.rule->saves_slope) *(void **)y->capture = p.whole.slopes;
   if (failed(tape)) return;
   run_pass(&p);
   if (gives_bool) tgi_convert(y->data, TG_BOOL, p.whole.out, p.dtype, y->numel);

@@ -18,7 +18,7 @@ struct elementwise {
   void (*on_tape)(const recording_call *);
   int arity;
   int parameters;  // how many of the last inputs are plain numbers in the public function, and have no slope
-  bool gives_bool;
+  bool gives_bool, saves_slope;
   int64_t (*integer)(const int64_t *operands);  // for TAKES_NUMBERS
 };
 
@@ -41,7 +41,7 @@ tg_tensor tgi_elementwise_recorded(tg_tape *tape, const node *y, int input, tg_t
 #define SLOPES .backward_part = tgi_elementwise_backward_part, .recorded = tgi_elementwise_recorded, .in_place = true
 #define ELEMENTWISE(kernel, ...) RULE(kernel, __VA_ARGS__), .backward = tgi_elementwise_backward, SLOPES
 // For a kernel that is `unary_saving`. The capture points to the slopes.
-#define SAVES_SLOPE .capture_size = sizeof(void *)
+#define SAVING_SLOPE(kernel) ELEMENTWISE(kernel, .arity = 1, .saves_slope = true), .capture_size = sizeof(void *)
 #define PREDICATE(kernel, ...) \
   RULE(kernel, .gives_bool = true, __VA_ARGS__), .types = TAKES_NUMBERS, .own_result_type = true
 

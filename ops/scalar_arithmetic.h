@@ -34,7 +34,7 @@ INLINE bool read_input(packed_handle x, scalar_input *found) {
 }
 
 INLINE packed_handle enqueue_rule(tg_tape *tape, scalar_rule rule, const void *caller, scalar_input a, scalar_input b) {
-  const uint64_t flags = ((a.flags | b.flags) & (uint64_t)tape->recording * NEEDS_GRAD) | rule;
+  const uint64_t flags = ((a.flags | b.flags) & (tape->recording ? NEEDS_GRAD : 0)) | rule;
   tape->queue.operations = SCALAR_OPERATIONS;
   return enqueue(tape, scalar_forward(rule, a.value, b.value), a.index | (uint64_t)b.index << 32, flags, caller);
 }
@@ -50,7 +50,8 @@ INLINE packed_handle enqueue_with(tg_tape *tape, scalar_rule rule, const void *c
 
 // Room is made only for a scalar, so that a tape of tensors has no queue.
 INLINE bool has_room_for(packed_handle x, public_call by) {
-  return queue_has_room(x.tape) || (x.tape && read_input(x, &(scalar_input){0}) && tgi_make_queue_room(x.tape, by));
+  scalar_input unused;
+  return queue_has_room(x.tape) || (x.tape && read_input(x, &unused) && tgi_make_queue_room(x.tape, by));
 }
 
 __attribute__((noinline)) static packed_handle run_pair(packed_handle a, packed_handle b, scalar_rule rule,
@@ -78,7 +79,8 @@ __attribute__((noinline)) static packed_handle run_number(packed_handle x, int p
 
 INLINE tg_tensor run_arithmetic(scalar_rule rule, tg_tensor left, tg_tensor right) {
   const void *caller = __builtin_return_address(0);
-  const packed_handle a = packed(left), b = packed(right), b_here = {a.tape, b.id};
+  const packed_handle a = packed(left), b = packed(right);
+  const packed_handle b_here = {a.tape, b.id};  // so that the compiler reads the queue's fields once
   const bool is_short = a.tape == b.tape && queue_has_room(a.tape) && is_queued(a) && is_queued(b_here);
   return unpacked(__builtin_expect(is_short, 1)
                       ? enqueue_rule(a.tape, rule, caller, queued_input(a), queued_input(b_here))

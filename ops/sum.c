@@ -45,6 +45,7 @@ static void sum_backward(tg_tape *tape, const node *y, const void *grad, const g
   tgi_copy_strided(tape, y->dtype, shape, &copy);
 }
 
+// y is the sum of everything, or else its axes have size 1 and it is x again.
 static void sum_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
                               const void *grad, gradient into) {
   (void)input, (void)first;

@@ -44,7 +44,8 @@ INLINE vec v_cosh(vec x) {
 // cosh x = sqrt(1 + sinh^2 x), which costs far less. Only on the tape does it need x, to be differentiated.
 INLINE vec v_cosh_from_sinh(vec x, vec sinh) {
   const vec size = v_min(v_number(DWARFS_ONE), v_abs(sinh));
-  return (void)x, v_max(v_abs(sinh), v_sqrt(v_fma(size, size, v_number(1))));
+  (void)x;
+  return v_max(v_abs(sinh), v_sqrt(v_fma(size, size, v_number(1))));
 }
 
 // SLEEF squares x, which overflows. Long before that, both functions are ln 2x.

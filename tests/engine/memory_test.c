@@ -62,3 +62,9 @@ Test(memory, steps_of_changing_size_stay_near_the_largest) {
   }
   cr_expect_lt(tg_tape_peak_memory(t), 2 * sizeof(float) * TENSORS * LARGEST);
 }
+
+Test(memory, large_tensors_take_little_more_than_their_size) {
+  enum { COUNT = 12, BYTES = 2100 << 10 };
+  for (int i = 0; i < COUNT; i++) tg_zeros(t, TG_U8, TG_DIMS(BYTES), NULL);
+  cr_expect_lt(tg_tape_memory(t), 1.4 * COUNT * BYTES);
+}

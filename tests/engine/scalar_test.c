@@ -1,5 +1,6 @@
 // The queue of scalars must never show: random programs behave the same at rank 0 as at shape [1].
 #include "engine/shape.h"
+#include "engine/tape.h"
 #include "tests/support/expect.h"
 
 TAPE_SUITE(scalar);
@@ -105,7 +106,7 @@ Test(scalar, only_the_variables_that_the_loss_reads_get_a_gradient) {
   tg_set_frozen(t, "frozen", true);
   const tg_tensor x = tg_scalar_variable(t, 2), cancelled = tg_scalar_variable(t, 1), aside = tg_scalar_variable(t, 1);
   tg_mul(aside, x);
-  tg_backward(tg_add(tg_mul(tg_mul(frozen, state), tg_mul(w, x)), tg_mul_scalar(cancelled, 0)));
+  tg_backward(tg_add(tg_mul(frozen, tg_mul(state, tg_mul(w, x))), tg_mul_scalar(cancelled, 0)));
   cr_expect(tg_has_grad(cancelled) && !tg_has_grad(aside) && !tg_has_grad(frozen));
   EXPECT_VALUES(tg_grad(x), 27);
   EXPECT_VALUES(tg_grad(w), 18);
@@ -121,4 +122,53 @@ Test(scalar, queued_variables_give_their_memory_back) {
     if (step == 1) after_two = tg_tape_memory(t);
   }
   cr_expect_eq(tg_tape_memory(t), after_two);
+}
+
+Test(scalar, zero_grad_reaches_a_queued_variable) {
+  const tg_tensor x = tg_scalar_variable(t, 3);
+  tg_backward(tg_mul(x, x));
+  tg_zero_grad(t);
+  EXPECT_VALUES(tg_grad(x), 0);
+}
+
+Test(scalar, a_queued_operation_keeps_its_source_line) {
+  const tg_tensor x = tg_scalar_variable(t, 3);
+  const tg_tensor y = tg_mul(x, x);
+  char where[64];
+  snprintf(where, sizeof where, "scalar_test.c:%d", __LINE__ - 2);
+  tg_assign(x, y);
+  EXPECT_ERROR(tg_backward(y), TG_ERROR_STALE, where);
+}
+
+static tg_tensor square(tg_call *call) { return tg_mul(call->inputs[0], call->inputs[0]); }
+static tg_tensor slope_as_a_number(const tg_call *call, int input, tg_tensor grad) {
+  return tg_mul_scalar(grad, tg_item(tg_mul_scalar(call->inputs[input], 2)));
+}
+
+Test(scalar, reading_a_queued_value_counts_as_leaving_the_tape) {
+  const tg_tensor x = tg_scalar_variable(t, 3);
+  const tg_tensor slope = tg_derivative(tg_apply(&(tg_op){"square", square, slope_as_a_number}, &x, 1, NULL, 0), x);
+  EXPECT_VALUES(slope, 6);
+  EXPECT_ERROR(tg_derivative(slope, x), TG_ERROR_ARGUMENT, "raw");
+}
+
+static void rewind_to(const char *message, void *mark) { (void)message, tg_tape_rewind(t, *(tg_mark *)mark); }
+
+Test(scalar, an_error_handler_may_rewind) {
+  tg_mark mark = tg_tape_mark(t);
+  tg_tape_on_error(t, rewind_to, &mark);
+  for (size_t limit = 60000; limit < 400000; limit += 1009) {
+    tg_tape_set_memory_limit(t, limit);
+    while (tg_tape_status(t) == TG_OK) tg_scalar_variable(t, 1);
+    EXPECT_ERROR(0, TG_ERROR_MEMORY, "scalar_variable: ");
+    cr_assert_eq(t->memory.values.position, 0);
+  }
+}
+
+Test(scalar, the_queue_gives_way_to_nodes_near_the_memory_limit) {
+  const size_t limit = 5890000;  // room for a queue of 32,768 records, but not for doubling it
+  tg_tape_set_memory_limit(t, limit);
+  for (tg_tensor x = tg_scalar_variable(t, 1); tg_tape_status(t) == TG_OK;) tg_add(x, x);
+  EXPECT_ERROR(0, TG_ERROR_MEMORY, "add: ");
+  cr_expect_gt(tg_tape_memory(t), limit - 20000);
 }

@@ -61,10 +61,12 @@ Test(attention, dropout_zeroes_its_share_of_weights_and_scales_the_rest) {
 // Rows of up to 4 (dim + values) weights are saved, and longer ones computed again.
 Test(attention, saved_and_recomputed_weights_give_the_definitions_gradients) {
   FOR_EACH_ISA {
-    for (int keys = 23; keys <= 26; keys++) {
+    for (int variant = 0; variant < 8; variant++) {
+      const int keys = 23 + variant / 2;
       tg_tensor in[3];
       for (int i = 0; i < 3; i++) in[i] = tg_variable_from(tg_normal(t, TG_F64, TG_DIMS(3, i ? keys : 37, 3), 0, 1));
-      const tg_tensor y = tg_attention(in[0], in[1], in[2], (tg_attention_options){.causal = keys % 2});
+      const tg_tensor y =
+          tg_attention(in[0], in[1], in[2], (tg_attention_options){.causal = keys % 2, .dropout = variant % 2 * 0.25});
       const tg_tensor loss = tg_sum(tg_square(y));
       tg_backward(loss);
       tg_backward(loss);  // the first sweep must leave the weights as they were
