@@ -4,7 +4,7 @@
 #include "engine/parallel.h"
 #include "engine/variable.h"
 
-enum { LONGEST_RUN = 24, MOST_INPUTS = 3, BLOCK = 4096, LEAST_ELEMENTS = 32768 };
+enum { LONGEST_RUN = 24, MOST_INPUTS = 3, BLOCK = 16384, LEAST_ELEMENTS = 32768 };
 static const double NANOSECONDS_AN_ELEMENT = 0.3;
 
 // Where an adjoint is: in a whole buffer or, if that is null, in a block of each thread's own.
