@@ -57,6 +57,10 @@ static inline bool queue_has_room(const tg_tape *tape) { return tape && tape->qu
 
 // Makes that room, if the user is calling and nothing is wrong. Running out of memory is put down to `call`.
 bool tgi_make_queue_room(tg_tape *tape, public_call call);
+// The same, unless the room is there already.
+static inline bool find_queue_room(tg_tape *tape, public_call by) {
+  return queue_has_room(tape) || tgi_make_queue_room(tape, by);
+}
 
 // Appends a record. `rest` is its inputs, or 0.
 static inline packed_handle enqueue(tg_tape *tape, double value, uint64_t rest, uint64_t flags, const void *caller) {

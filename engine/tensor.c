@@ -44,7 +44,7 @@ tg_tensor tg_zeros(tg_tape *tape, tg_dtype dtype, tg_dims shape, void **data) {
 
 tg_tensor tg_full(tg_tape *tape, tg_dtype dtype, tg_dims shape, double value) {
   const public_call call = {__func__, __builtin_return_address(0)};
-  if (dtype == TG_F64 && shape.count == 0 && (queue_has_room(tape) || tgi_make_queue_room(tape, call))) {
+  if (dtype == TG_F64 && shape.count == 0 && find_queue_room(tape, call)) {
     return unpacked(enqueue(tape, value, 0, 0, call.caller));
   }
   ENTER(tape);

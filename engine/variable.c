@@ -65,14 +65,11 @@ static bool reserve_variable(tg_tape *tape, public_call call) {
 
 tg_tensor tg_scalar_variable(tg_tape *tape, double value) {
   const public_call call = {__func__, __builtin_return_address(0)};
-  if ((queue_has_room(tape) || tgi_make_queue_room(tape, call)) && reserve_variable(tape, call)) {
+  if (find_queue_room(tape, call) && reserve_variable(tape, call)) {
     return unpacked(enqueue(tape, value, 0, NEEDS_GRAD, call.caller));
   }
   ENTER(tape);
-  node *n = failed(tape) ? NULL : push_node(tape);
-  if (!n) return invalid(tape);
-  give_scalar(n, value);
-  return tgi_make_variable(tape, n, NULL, false);
+  return new_variable(tape, TG_F64, &tgi_scalar_shape, &value, NULL, false);
 }
 
 tg_tensor tg_param(const char *name, tg_tensor initial) {
@@ -188,8 +185,7 @@ __attribute__((noinline)) static tg_tensor copy_grad(tg_tensor x, const void *ca
 tg_tensor tg_grad(tg_tensor x) {
   const public_call call = {__func__, __builtin_return_address(0)};
   double sum;
-  const bool is_queued =
-      x.tape && read_scalar_grad(x.tape, x, &sum) && (queue_has_room(x.tape) || tgi_make_queue_room(x.tape, call));
+  const bool is_queued = x.tape && read_scalar_grad(x.tape, x, &sum) && find_queue_room(x.tape, call);
   return is_queued ? unpacked(enqueue(x.tape, sum, 0, 0, call.caller)) : copy_grad(x, call.caller);
 }
 

@@ -205,7 +205,8 @@ static bool plan_convolution(tg_tape *tape, const conv_request *r, conv_capture 
   c->shapes[CONV_WEIGHT] = *r->weight;
   c->shapes[CONV_RESULT] = shape_like_x(r, n->groups * n->outputs, n->h.windows, n->w.windows);
   // The kernels copy an image with its padding.
-  if ((double)larger(n->inputs, 1) * (double)padded_length(&n->h) * (double)padded_length(&n->w) > 0x1p56) {
+  if ((double)larger(n->inputs, 1) * (double)padded_length(&n->h) * (double)padded_length(&n->w) >
+      (double)MAX_ELEMENTS) {
     tgi_fail(tape, TG_ERROR_SHAPE, "with its padding, an image of %s would have more than 2^56 elements",
              SHAPE_TEXT(&c->shapes[CONV_IMAGE]));
   }
