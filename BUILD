@@ -5,6 +5,8 @@ cc_library(
     name = "tapegrad",
     visibility = ["//visibility:public"],
     deps = [
+        "//grad/check",
+        "//grad/explain",
         "//include",
         "//train",
     ],

@@ -1,3 +1,5 @@
+# The tape, its nodes and the reverse sweep, with memory, errors and threads. It knows no operation.
+
 load("//tools:rules.bzl", "tg_library")
 
 tg_library(
@@ -6,7 +8,8 @@ tg_library(
     hdrs = glob(["*.h"]),
     copts = ["-fopenmp"],
     visibility = [
-        "//ops:__pkg__",
+        "//engine/support:__pkg__",
+        "//ops/core:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -5,7 +5,7 @@
 
 #include "engine/operation.h"
 
-// ---- The four rules. The tests hold them to the same results as ops/arithmetic.simd.c. ----
+// ---- The four rules. The tests hold them to the same results as ops/elementwise/arithmetic.simd.c. ----
 
 static inline double scalar_forward(scalar_rule rule, double a, double b) {
   return rule == SCALAR_ADD ? a + b : rule == SCALAR_SUB ? a - b : rule == SCALAR_MUL ? a * b : a / b;

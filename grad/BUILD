@@ -1,23 +1,15 @@
-load("//tools:rules.bzl", "tg_library")
+# The recorded sweep and what stands on it: higher derivatives and users' operations.
 
-genrule(
-    name = "embed_explain_page",
-    srcs = ["explain_page/page.html"] + glob([
-        "explain_page/*.css",
-        "explain_page/*.js",
-    ]),
-    outs = ["explain_page_bytes.c"],
-    cmd = "$(location explain_page/embed) $(location explain_page/page.html) > $@",
-    tools = ["explain_page/embed"],
-)
+load("//tools:rules.bzl", "tg_library")
 
 tg_library(
     name = "grad",
-    srcs = glob(["*.c"]) + ["explain_page_bytes.c"],
+    srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//grad:__subpackages__",
         "//tests:__subpackages__",
-        "//train:__pkg__",
+        "//train:__subpackages__",
     ],
     deps = ["//ops"],
 )

@@ -6,7 +6,7 @@
 #include "engine/sweep.h"
 #include "grad/replay.h"
 #include "grad/vjp.h"
-#include "ops/run.h"
+#include "ops/core/run.h"
 #include "tapegrad/derivatives.h"
 
 // Records J^T u for each x. u is a leaf that needs a gradient without being a variable, until the caller says not.

@@ -7,7 +7,7 @@
 #include "engine/variable.h"
 #include "engine/walk.h"
 #include "grad/replay.h"
-#include "ops/run.h"
+#include "ops/core/run.h"
 #include "tapegrad/derivatives.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include "engine/label.h"
 #include "engine/trap.h"
 #include "engine/variable.h"
-#include "ops/run.h"
+#include "ops/core/run.h"
 
 // Records a fused operation again from simpler ones, and sweeps those. Definitions nest only a few deep.
 static void step_by_definition(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *results) {

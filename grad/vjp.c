@@ -3,7 +3,7 @@
 
 #include "engine/label.h"
 #include "grad/recorded.h"
-#include "ops/run.h"
+#include "ops/core/run.h"
 #include "tapegrad/derivatives.h"
 
 node *tgi_differentiable(tg_tape *tape, tg_tensor x) {

@@ -1,15 +1,21 @@
+# All the operations. Gradient rules call across families, so they link as one.
+
 load("//tools:rules.bzl", "tg_library")
 
 tg_library(
     name = "ops",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = [],
     visibility = [
-        "//grad:__pkg__",
+        "//grad:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [
-        "//engine",
-        "//third_party:blis",
+        "//ops/core",
+        "//ops/elementwise",
+        "//ops/linalg",
+        "//ops/nn",
+        "//ops/reduce",
+        "//ops/rule",
+        "//ops/shape",
     ],
 )

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
-#include "ops/rule.h"
+#include "ops/rule/rule.h"
 #include "tests/accuracy/measure.h"
 
 enum { RANDOM_POINTS = 400 };

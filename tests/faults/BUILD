@@ -26,7 +26,7 @@ WRAPPED = [
         copts = COPTS,
         linkopts = linkopts,
         linkstatic = True,
-        deps = deps + ["//train"],
+        deps = deps + ["//:tapegrad"],
     )
     for name, linkopts, deps in [
         (

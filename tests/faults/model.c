@@ -4,7 +4,7 @@
 
 #include "engine/dtype.h"
 #include "engine/shape.h"
-#include "train/optimizer.h"
+#include "train/optim/optimizer.h"
 
 enum { SIDE = 4, CHANNELS = 2, PLACES = SIDE * SIDE / 4, WIDTH = 4, CLASSES = 3 };
 

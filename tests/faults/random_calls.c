@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "ops/registry.h"
+#include "ops/core/registry.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/scratch_file.h"
 

@@ -1,5 +1,6 @@
 // Every case through the public checker: fast closures (storing, adding and in place) and recorded rules, at orders 1
-// and 2, in f32 and f64, on every instruction set. tests/grad/mutation_test.c shows that the checker misses no fault.
+// and 2, in f32 and f64, on every instruction set. tests/grad/check/mutation_test.c shows that the checker misses no
+// fault.
 #include "engine/operation.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"

@@ -1,7 +1,7 @@
 // No operation goes untested: the headers, the registry and the test inputs must cover each other.
-#include "ops/registry.h"
+#include "ops/core/registry.h"
 
-#include "ops/rule.h"
+#include "ops/rule/rule.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"
 

@@ -1,6 +1,6 @@
 // Every operation's forward value, against a formula that does not use the library.
 #include "engine/operation.h"
-#include "ops/run.h"
+#include "ops/core/run.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"
 

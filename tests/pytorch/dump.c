@@ -2,7 +2,7 @@
 // Each line of JSON is one sample. The arguments are the seed and the number of random shapes.
 #include <stdlib.h>
 
-#include "ops/registry.h"
+#include "ops/core/registry.h"
 #include "tapegrad/derivatives.h"
 #include "tests/ops/cases/case.h"
 

@@ -10,10 +10,7 @@ cc_library(
     linkstatic = True,
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//engine",
-        "//grad",
-        "//ops",
+        "//:tapegrad",
         "//tests/runner",
-        "//train",
     ],
 )

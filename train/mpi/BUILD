@@ -1,3 +1,5 @@
+# Data-parallel training over MPI.
+
 load("//tools:rules.bzl", "tg_library")
 
 # Optional: "manual" keeps it out of //..., so the rest builds without MPI.

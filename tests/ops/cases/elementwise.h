@@ -1,8 +1,8 @@
 // Shorthand for the cases of elementwise operations.
 #pragma once
 
-#include "ops/internal.h"
-#include "ops/run.h"
+#include "ops/core/run.h"
+#include "ops/rule/internal.h"
 #include "tests/ops/cases/case.h"
 
 // clang-format off

@@ -1,4 +1,4 @@
-#include "ops/product.h"
+#include "ops/reduce/product.h"
 #include "tests/ops/cases/case.h"
 
 // The elements that one result comes from.

@@ -1,6 +1,6 @@
 // Convolution and pooling.
-#include "ops/convolution.h"
-#include "ops/pooling.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
 #include "tests/ops/cases/case.h"
 
 // Every option is spelled out, since the formulas know no defaults.

@@ -1,7 +1,7 @@
 // docs/operations.md lists exactly the operations that exist, and its measured errors still hold.
 #include <criterion/criterion.h>
 
-#include "ops/registry.h"
+#include "ops/core/registry.h"
 #include "tests/accuracy/measure.h"
 #include "tests/ops/cases/case.h"
 

@@ -1,0 +1,146 @@
+#include "grad/check/session.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "engine/label.h"
+#include "engine/random.h"
+#include "engine/source.h"
+
+void tgi_append(char *text, size_t capacity, const char *format, ...) {
+  const size_t used = strlen(text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text + used, capacity - used, format, arguments);
+  va_end(arguments);
+}
+
+static void clear_error(tg_tape *tape) {
+  tape->status = TG_OK;
+  tape->message[0] = '\0';
+}
+
+bool tgi_forgive(tg_tape *tape) {
+  if (tape->status == TG_OK || tape->status == TG_ERROR_MEMORY) return false;
+  clear_error(tape);
+  return true;
+}
+
+const char *tgi_cause(const tg_tape *tape) {
+  const char *colon = strstr(tape->message, ": ");
+  return colon && strncmp(tape->message, "check_", strlen("check_")) == 0 ? colon + 2 : tape->message;
+}
+
+static bool is_amount(double x) { return isfinite(x) && x >= 0; }
+
+bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options) {
+  *c = (check){.tape = tape, .options = options, .draws = {.seed = options.seed ^ 0x636865636BU}};
+  if (failed(tape)) {
+    APPEND(c->report.message, "nothing to check: %s%s", tape ? "the tape has failed: " : "no tensor was given",
+           tape ? tape->message : "");
+    return false;
+  }
+  c->report.verdict = TG_CHECK_PASSED;
+  c->before.usable = true;
+  c->before.count = tape->count;
+  c->before.random = tape->random;
+  c->before.recording = tape->recording;
+  c->before.replaying = tape->replaying;
+  c->before.trapping = tape->trapping;
+  c->before.handler = tape->handler;
+  tape->recording = tape->replaying = true;
+  tape->trapping = false;
+  tape->handler = NULL;
+
+  if (options.order < 0 || options.order > HIGHEST_ORDER) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "the order is %d; it must be from 1 to %d", options.order, HIGHEST_ORDER);
+  }
+  if (!is_amount(options.relative_tolerance) || !is_amount(options.absolute_tolerance) || !is_amount(options.step)) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "the tolerances and the step must be finite and not negative");
+  }
+  if (!options.order) c->options.order = 1;
+  c->order_reached = c->options.order;
+  return goes_on(c);
+}
+
+static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
+
+static void sum_up(check *c) {
+  tg_check_report *r = &c->report;
+  r->order = c->options.order;
+  if (!r->checked && r->kinks) SAY_ONCE(c->doubt, "every element is at a kink or a domain's edge");
+  if (!r->checked && !c->doubt[0]) {
+    r->verdict = TG_CHECK_ERROR;
+    APPEND(r->message, "nothing to check: %s",
+           c->exempt ? "every gradient passes through a surrogate or tg_detach"
+                     : "no operation passes a gradient to any element");
+    return;
+  }
+  if (c->doubt[0]) {
+    r->verdict = TG_CHECK_INCONCLUSIVE;
+    APPEND(r->message, "%s; ", c->doubt);
+  }
+  APPEND(r->message, "%" PRId64 " element%s", r->checked, plural(r->checked));
+  if (c->operations) APPEND(r->message, " in %" PRId64 " operation%s", c->operations, plural(c->operations));
+  APPEND(r->message, " agree%s with finite differences", r->checked == 1 ? "s" : "");
+  if (r->order > 1) APPEND(r->message, " up to order %d", c->order_reached);
+  if (c->resolution > 0) APPEND(r->message, ", which are good to %.0e", c->resolution);
+  if (r->kinks) APPEND(r->message, "; %" PRId64 " left out at a kink or a domain's edge", r->kinks);
+  if (c->exempt) APPEND(r->message, "; %" PRId64 " surrogate%s exempt", c->exempt, plural(c->exempt));
+}
+
+tg_check_report tgi_end_check(check *c) {
+  if (!c->before.usable) return c->report;
+  tg_tape *tape = c->tape;
+  if (failed(tape)) {
+    c->report = (tg_check_report){.verdict = TG_CHECK_ERROR};
+    APPEND(c->report.message, "%s", tape->message);
+  } else {
+    if (goes_on(c)) sum_up(c);
+    if (c->note[0]) APPEND(c->report.message, "; %s", c->note);
+  }
+  clear_error(tape);
+  tgi_truncate(tape, c->before.count);
+  tape->random = c->before.random;
+  tape->recording = c->before.recording;
+  tape->replaying = c->before.replaying;
+  tape->trapping = c->before.trapping;
+  tape->handler = c->before.handler;
+  return c->report;
+}
+
+void tgi_draw_signed(check *c, double *values, int64_t count, double low) {
+  enum { BATCH = 64 * WORDS_IN_RANDOM_BLOCK };
+  uint32_t words[BATCH];
+  for (int64_t start = 0; start < count; start += BATCH) {
+    const int64_t size = smaller(BATCH, count - start);
+    tgi_random_words(c->draws, (uint64_t)start, ceil_div(size, WORDS_IN_RANDOM_BLOCK), words);
+    for (int64_t i = 0; i < size; i++) {
+      values[start + i] = low * (1 + words[i] * 0x1p-32) * (2.0 * (words[i] & 1) - 1);
+    }
+  }
+  c->draws.counter++;
+}
+
+void *tgi_working_room(tg_tape *tape, int64_t count, size_t element_size) {
+  // The node is there to own the memory, so that cutting the tape back frees it.
+  void *room = tgi_new_constant(tape, TG_BOOL, &tgi_scalar_shape) ? tgi_keep(tape, count, element_size) : NULL;
+  return room ? memset(room, 0, (size_t)count * element_size) : NULL;
+}
+
+place_text tgi_place_of(const tg_tape *tape, const node *n) {
+  place_text place = {""};
+  const char *name = tgi_label_of(tape, n);
+  const source_line line = tgi_source_line(n->caller);
+  APPEND(place.text, "%.63s (node %u", n->op->name, n->index);
+  if (name) APPEND(place.text, " \"%.80s\"", name);
+  APPEND(place.text, "%s%s)", line.text[0] ? ", " : "", line.text);
+  return place;
+}
+
+const char *tg_verdict_name(tg_verdict verdict) {
+  static const char *const NAMES[] = {"ERROR", "PASSED", "FAILED", "INCONCLUSIVE"};
+  return (unsigned)verdict <= TG_CHECK_INCONCLUSIVE ? NAMES[verdict] : "unknown";
+}

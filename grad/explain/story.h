@@ -1,0 +1,55 @@
+// What an explanation says, in any format: the tape's nodes, then each contribution of the reverse sweep.
+#pragma once
+
+#include "grad/explain/words.h"
+
+typedef enum { ENTRY_CONSTANT, ENTRY_VARIABLE, ENTRY_OPERATION, ENTRY_FOLD } entry_kind;
+
+// A node, or all the folded ones together.
+typedef struct {
+  entry_kind kind;
+  const node *node;                 // null for the fold
+  const char *name, *adjoint_name;  // "x", "dx"
+  const char *formula;              // of an operation: "log10(x)"
+  const char *value;                // null for the fold
+  const char *adjoint;              // null if no gradient reaches it
+  const char *note;                 // or null
+} entry;
+
+// An operation's use of an input, and what goes back along it. Its ends are indices of entries.
+typedef struct {
+  int from, to;
+  int contribution;  // its index, or -1 if no gradient passes
+} edge;
+
+// dx += dv1 * 1/(x ln 10) = 3 * 0.217147 = 0.651442
+typedef struct {
+  int edge;
+  const char *target;   // "dx"
+  const char *formula;  // "dv1 * 1/(x ln 10)"
+  const char *factors;  // "3 * 0.217147", or null
+  const char *slope;    // "0.217147", or null
+  const char *share;    // "0.651442"; null if it comes from the fold
+  const char *total;    // the target's adjoint now, or null if that is just the share
+  const char *note;     // or null
+  bool used_zero_rule;
+} contribution;
+
+typedef struct {
+  words words;
+  entry *entries;  // in the tape's order, so y is the last
+  edge *edges;
+  contribution *contributions;  // in the sweep's order
+  int entry_count, edge_count, contribution_count;
+  const char *seed_note;  // what the adjoints are, or why there are none
+  const char *fold_note;  // null, or where the zero rule was used out of sight
+  int64_t unlisted_variables;
+} story;
+
+// False, with the tape failed, if it could not be told. Either way the caller frees it.
+bool tgi_tell_story(tg_tape *tape, const node *y, story *s);
+void tgi_free_story(story *s);
+
+void tgi_write_text(const story *s, FILE *out);
+void tgi_write_dot(const story *s, FILE *out);
+void tgi_write_html(const story *s, FILE *out);

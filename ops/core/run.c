@@ -1,0 +1,61 @@
+#include "ops/core/run.h"
+
+enum { FEW_INPUTS = 8 };
+
+static int kind_of(tg_dtype dtype) { return is_float(dtype) ? 2 : is_integer(dtype); }
+
+static bool is_promoted(const operation *op, const tg_tensor *inputs, int i) {
+  return !has_bit(op->unpromoted, i) && !(is_optional(op, i) && is_none(inputs[i]));
+}
+
+// As in PyTorch, a rank-0 input counts only if it is of a higher kind (bool, integer, float) than all the others.
+static tg_dtype common_type(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, bool *uniform) {
+  tg_dtype of_rank_0 = TG_BOOL, of_others = TG_BOOL;
+  unsigned seen = 0;
+  for (int i = 0; i < count; i++) {
+    const node *x = is_promoted(op, inputs, i) ? node_of(tape, inputs[i]) : NULL;
+    if (!x) continue;
+    tg_dtype *group = x->shape->count ? &of_others : &of_rank_0;
+    *group = tgi_promote_types(*group, x->dtype);
+    seen |= 1U << x->dtype;
+  }
+  *uniform = (seen & (seen - 1)) == 0;
+  return kind_of(of_rank_0) > kind_of(of_others) ? of_rank_0 : of_others;
+}
+
+static tg_dtype computed_type(type_rule rule, tg_dtype common) {
+  if (rule == TAKES_ANY) return common;
+  if (is_float(common)) return real_type(common);
+  if (rule == TAKES_NUMBERS) return TG_I64;
+  return size_of(common) < size_of(TG_F32) ? TG_F32 : TG_F64;  // f32 would round a large integer before it is used
+}
+
+tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture) {
+  bool uniform;
+  const tg_dtype common = common_type(tape, op, inputs, count, &uniform);
+  if (failed(tape)) return invalid(tape);
+  const tg_dtype result = op->types == TAKES_FLOATS && !is_float(common) ? TG_F32 : common;
+  const tg_dtype computed = computed_type(op->types, common);
+  if (uniform && computed == common) return tgi_record(tape, op, inputs, count, capture);
+
+  tg_tensor few[FEW_INPUTS];
+  tg_tensor *cast = count <= FEW_INPUTS ? few : tgi_pool_take(tape, count, sizeof *cast);
+  if (!cast) return invalid(tape);
+  // A comparison sees its operands as the common type holds them.
+  const bool rounds_first = op->own_result_type && is_float(common);
+  for (int i = 0; i < count; i++) {
+    cast[i] = is_promoted(op, inputs, i) ? tg_cast(rounds_first ? tg_cast(inputs[i], common) : inputs[i], computed)
+                                         : inputs[i];
+  }
+  const tg_tensor y = tgi_record(tape, op, cast, count, capture);
+  if (cast != few) tgi_pool_give(tape, cast);
+  const bool keeps_type = op->own_result_type && !is_float(tg_dtype_of(y));
+  return keeps_type ? y : tg_cast(y, result);
+}
+
+tg_tensor tgi_number(tg_tape *tape, tg_dtype dtype, double value) {
+  const node *n = tgi_new_constant(tape, dtype, &tgi_scalar_shape);
+  if (!n) return invalid(tape);
+  tgi_write(n->data, dtype, 0, value);
+  return handle_of(tape, n);
+}

@@ -1,0 +1,72 @@
+// Functions made of straight pieces. At a joint, the slope is PyTorch's.
+#include "ops/rule/elementwise.h"
+
+// A step function is flat wherever it has a slope.
+INLINE vec flat(vec x, vec y) { return v_number(0); }
+KERNEL(sign_kernel)(const call *k) { unary(k, v_sign, flat); }
+KERNEL(floor_kernel)(const call *k) { unary(k, v_floor, flat); }
+KERNEL(ceil_kernel)(const call *k) { unary(k, v_ceil, flat); }
+KERNEL(round_kernel)(const call *k) { unary(k, v_round, flat); }
+
+// d/dx |x| = sign x
+INLINE vec abs_slope(vec x, vec y) { return v_sign(x); }
+KERNEL(abs_kernel)(const call *k) { unary(k, v_abs, abs_slope); }
+
+// The larger input has slope 1, and equal ones share it. NaN in either input gives NaN.
+INLINE vec maximum_value(vec a, vec b) { return v_where(v_ne(b, b), b, v_where(v_lt(a, b), b, a)); }
+INLINE vec minimum_value(vec a, vec b) { return v_where(v_ne(b, b), b, v_where(v_gt(a, b), b, a)); }
+INLINE vec first_is_larger(vec a, vec b, vec y) {
+  return v_where(v_eq(a, b), v_number(0.5), v_where(v_lt(a, b), v_number(0), v_number(1)));
+}
+INLINE vec second_is_larger(vec a, vec b, vec y) { return first_is_larger(b, a, y); }
+KERNEL(maximum_kernel)(const call *k) { binary(k, maximum_value, first_is_larger, second_is_larger); }
+KERNEL(minimum_kernel)(const call *k) { binary(k, minimum_value, second_is_larger, first_is_larger); }
+
+// d/dx clamp(x) = 1 from low to high, both included, else 0
+INLINE vec clamp_value(vec x, vec low, vec high) { return minimum_value(maximum_value(x, low), high); }
+INLINE vec clamp_slope(vec x, vec low, vec high, vec y) {
+  return v_where(v_ge(x, low), v_where(v_le(x, high), v_number(1), v_number(0)), v_number(0));
+}
+KERNEL(clamp_kernel)(const call *k) { ternary(k, clamp_value, clamp_slope, NULL, NULL); }
+
+#if !IN_KERNELS
+
+static int64_t same_integer(const int64_t *x) { return x[0]; }
+static int64_t sign_integer(const int64_t *x) { return (x[0] > 0) - (x[0] < 0); }
+static int64_t abs_integer(const int64_t *x) { return x[0] < 0 ? (int64_t)(0 - (uint64_t)x[0]) : x[0]; }
+static int64_t maximum_integers(const int64_t *x) { return larger(x[0], x[1]); }
+static int64_t minimum_integers(const int64_t *x) { return smaller(x[0], x[1]); }
+
+OPERATION(sign_op) = {
+    .name = "sign", ELEMENTWISE(sign_kernel, .arity = 1, .integer = sign_integer), .types = TAKES_NUMBERS};
+OPERATION(floor_op) = {
+    .name = "floor", ELEMENTWISE(floor_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+OPERATION(ceil_op) = {
+    .name = "ceil", ELEMENTWISE(ceil_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+OPERATION(round_op) = {
+    .name = "round", ELEMENTWISE(round_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+OPERATION(abs_op) = {
+    .name = "abs", ELEMENTWISE(abs_kernel, .arity = 1, .integer = abs_integer), .types = TAKES_NUMBERS};
+OPERATION(maximum_op) = {
+    .name = "maximum", ELEMENTWISE(maximum_kernel, .arity = 2, .integer = maximum_integers), .types = TAKES_NUMBERS};
+OPERATION(minimum_op) = {
+    .name = "minimum", ELEMENTWISE(minimum_kernel, .arity = 2, .integer = minimum_integers), .types = TAKES_NUMBERS};
+OPERATION(clamp_op) = {.name = "clamp", ELEMENTWISE(clamp_kernel, .arity = 3, .parameters = 2)};
+
+tg_tensor tg_sign(tg_tensor x) { return run_unary(&sign_op, x); }
+tg_tensor tg_floor(tg_tensor x) { return run_unary(&floor_op, x); }
+tg_tensor tg_ceil(tg_tensor x) { return run_unary(&ceil_op, x); }
+tg_tensor tg_round(tg_tensor x) { return run_unary(&round_op, x); }
+tg_tensor tg_abs(tg_tensor x) { return run_unary(&abs_op, x); }
+tg_tensor tg_maximum(tg_tensor a, tg_tensor b) { return run_binary(&maximum_op, a, b); }
+tg_tensor tg_minimum(tg_tensor a, tg_tensor b) { return run_binary(&minimum_op, a, b); }
+
+tg_tensor tg_clamp(tg_tensor x, double low, double high) {
+  ENTER(x.tape);
+  if (isnan(low) || isnan(high)) {
+    return tgi_fail(x.tape, TG_ERROR_ARGUMENT, "a bound is NaN; to leave a side open, use -INFINITY or INFINITY");
+  }
+  return tgi_run_with_numbers(&clamp_op, x, 0, (const double[]){low, high});
+}
+
+#endif

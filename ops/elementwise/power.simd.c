@@ -1,0 +1,91 @@
+// Powers and roots.
+#include "ops/rule/elementwise.h"
+
+// d/dx (1 / x) = -1 / x^2. The gradient goes in first, since y^2 can overflow where grad y^2 does not.
+INLINE vec reciprocal_value(vec x) { return v_div(v_number(1), x); }
+INLINE vec reciprocal_grad(vec grad, vec x, vec y) { return v_chain(v_chain(grad, v_neg(y)), y); }
+KERNEL(reciprocal_kernel)(const call *k) { unary_applied(k, reciprocal_value, reciprocal_grad); }
+
+// d/dx sqrt(x) = 1 / (2 sqrt(x))
+INLINE vec sqrt_slope(vec x, vec y) { return v_div(v_number(0.5), y); }
+KERNEL(sqrt_kernel)(const call *k) { unary(k, v_sqrt, sqrt_slope); }
+
+// d/dx x^(-1/2) = -x^(-1/2) / (2 x)
+INLINE vec rsqrt_value(vec x) { return v_div(v_number(1), v_sqrt(x)); }
+INLINE vec rsqrt_slope(vec x, vec y) { return v_div(v_mul(v_number(-0.5), y), x); }
+KERNEL(rsqrt_kernel)(const call *k) { unary(k, rsqrt_value, rsqrt_slope); }
+
+// d/dx x^2 = 2 x
+INLINE vec square_slope(vec x, vec y) { return v_mul(v_number(2), x); }
+KERNEL(square_kernel)(const call *k) { unary(k, v_square, square_slope); }
+
+// d/dx (1 - x^2) = -2 x
+INLINE vec one_minus_square_slope(vec x, vec y) { return v_mul(v_number(-2), x); }
+KERNEL(one_minus_square_kernel)(const call *k) { unary(k, v_one_minus_square, one_minus_square_slope); }
+
+// d(a^b) = b a^(b - 1) da + a^b ln a db
+INLINE vec pow_slope_a(vec a, vec b, vec y) { return v_pow_slope_a(a, b); }
+INLINE vec pow_slope_b(vec a, vec b, vec y) { return v_pow_slope_b(a, b); }
+KERNEL(pow_kernel)(const call *k) { binary(k, v_pow, pow_slope_a, pow_slope_b); }
+
+// The second derivatives: b (b - 1) a^(b - 2), a^(b - 1) + b a^(b - 1) ln a, and a^b ln^2 a.
+INLINE vec pow_slope_aa(vec a, vec b, vec y) { return v_chain(b, v_pow_slope_a(a, v_sub(b, v_number(1)))); }
+INLINE vec pow_slope_ab(vec a, vec b, vec y) {
+  const vec lower = v_sub(b, v_number(1));
+  return v_add(v_pow(a, lower), v_chain(b, v_pow_slope_b(a, lower)));
+}
+INLINE vec pow_slope_bb(vec a, vec b, vec y) { return v_chain(y, v_log(a)); }
+KERNEL(pow_slope_a_kernel)(const call *k) { binary(k, v_pow_slope_a, pow_slope_aa, pow_slope_ab); }
+KERNEL(pow_slope_b_kernel)(const call *k) { binary(k, v_pow_slope_b, pow_slope_ab, pow_slope_bb); }
+
+#if !IN_KERNELS
+
+// Unsigned, so that overflow wraps.
+static int64_t square_integer(const int64_t *x) { return (int64_t)((uint64_t)x[0] * (uint64_t)x[0]); }
+
+// A negative power is a fraction, and so 0, unless the base is 1 or -1.
+static int64_t pow_integers(const int64_t *x) {
+  if (x[1] < 0 && x[0] != 1 && x[0] != -1) return 0;
+  uint64_t power = 1, base = (uint64_t)x[0];
+  for (uint64_t exponent = (uint64_t)x[1]; exponent; exponent /= 2, base *= base) {
+    if (exponent % 2) power *= base;
+  }
+  return (int64_t)power;
+}
+
+TEXTBOOK_1(one_minus_square_textbook, v_sub(v_number(1), v_square(x)))
+TEXTBOOK_2(pow_slope_a_textbook, v_mul(b, v_pow(a, v_sub(b, v_number(1)))))
+TEXTBOOK_2(pow_slope_b_textbook, v_mul(v_pow(a, b), v_log(a)))
+
+OPERATION(reciprocal_op) = {.name = "reciprocal", ELEMENTWISE(reciprocal_kernel, .arity = 1)};
+OPERATION(sqrt_op) = {.name = "sqrt", ELEMENTWISE(sqrt_kernel, .arity = 1)};
+OPERATION(rsqrt_op) = {.name = "rsqrt", ELEMENTWISE(rsqrt_kernel, .arity = 1)};
+OPERATION(square_op) = {
+    .name = "square", ELEMENTWISE(square_kernel, .arity = 1, .integer = square_integer), .types = TAKES_NUMBERS};
+OPERATION(one_minus_square_op) = {.name = "one_minus_square",
+                                  ELEMENTWISE(one_minus_square_kernel, .arity = 1),
+                                  .internal = true,
+                                  .definition = one_minus_square_textbook};
+OPERATION(pow_op) = {
+    .name = "pow", ELEMENTWISE(pow_kernel, .arity = 2, .integer = pow_integers), .types = TAKES_NUMBERS};
+OPERATION(pow_slope_a_op) = {.name = "pow_slope_a",
+                             ELEMENTWISE(pow_slope_a_kernel, .arity = 2),
+                             .internal = true,
+                             .definition = pow_slope_a_textbook};
+OPERATION(pow_slope_b_op) = {.name = "pow_slope_b",
+                             ELEMENTWISE(pow_slope_b_kernel, .arity = 2),
+                             .internal = true,
+                             .definition = pow_slope_b_textbook};
+
+tg_tensor tg_reciprocal(tg_tensor x) { return run_unary(&reciprocal_op, x); }
+tg_tensor tg_sqrt(tg_tensor x) { return run_unary(&sqrt_op, x); }
+tg_tensor tg_rsqrt(tg_tensor x) { return run_unary(&rsqrt_op, x); }
+tg_tensor tg_square(tg_tensor x) { return run_unary(&square_op, x); }
+tg_tensor tgi_one_minus_square(tg_tensor x) { return run_unary(&one_minus_square_op, x); }
+tg_tensor tg_pow(tg_tensor a, tg_tensor b) { return run_binary(&pow_op, a, b); }
+tg_tensor tgi_pow_slope_a(tg_tensor a, tg_tensor b) { return run_binary(&pow_slope_a_op, a, b); }
+tg_tensor tgi_pow_slope_b(tg_tensor a, tg_tensor b) { return run_binary(&pow_slope_b_op, a, b); }
+tg_tensor tg_pow_scalar(tg_tensor x, double c) { return run_with_number(&pow_op, x, c); }
+tg_tensor tg_scalar_pow(double c, tg_tensor x) { return run_number_with(&pow_op, c, x); }
+
+#endif

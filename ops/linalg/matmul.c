@@ -1,0 +1,166 @@
+// Matrix products, with vectors and broadcast batches.
+#include <inttypes.h>
+
+#include "engine/parallel.h"
+#include "ops/core/run.h"
+#include "ops/linalg/gemm.h"
+
+// [batch..., m, k] x [batch..., k, n], a vector being [1, k] on the left and [k, 1] on the right.
+typedef struct {
+  int64_t m, n, k;
+  tg_dims batch[2], whole_batch;
+} matmul_sizes;
+
+static tg_dims batch_of(const node *x) {
+  tg_dims batch = *x->shape;
+  batch.count = batch.count > 2 ? batch.count - 2 : 0;
+  return batch;
+}
+
+static bool measure(tg_tape *tape, const node *a, const node *b, matmul_sizes *sizes) {
+  const int rank_a = a->shape->count, rank_b = b->shape->count;
+  if (rank_a == 0 || rank_b == 0) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: a tensor of rank 0 has no inner size; use tg_mul", SHAPE_TEXT(a->shape),
+             SHAPE_TEXT(b->shape));
+    return false;
+  }
+  *sizes = (matmul_sizes){.m = rank_a > 1 ? a->shape->at[rank_a - 2] : 1,
+                          .n = rank_b > 1 ? b->shape->at[rank_b - 1] : 1,
+                          .k = a->shape->at[rank_a - 1],
+                          .batch = {batch_of(a), batch_of(b)}};
+  const int64_t inner = b->shape->at[rank_b > 1 ? rank_b - 2 : 0];
+  if (inner != sizes->k) {
+    const char *remedy = rank_b > 1 && sizes->n == sizes->k ? "; transpose b?"
+                         : rank_a > 1 && sizes->m == inner  ? "; transpose a?"
+                                                            : "";
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: inner sizes %" PRId64 " and %" PRId64 " differ%s", SHAPE_TEXT(a->shape),
+             SHAPE_TEXT(b->shape), sizes->k, inner, remedy);
+    return false;
+  }
+  return tgi_broadcast_shapes(tape, &sizes->batch[0], &sizes->batch[1], &sizes->whole_batch);
+}
+
+// A product for each matrix of the batch. Operands 0, 1 and 2 are p.a, p.b and p.c.
+typedef struct {
+  const tg_tape *tape;
+  tg_dtype dtype;
+  product p;
+  const tg_dims *batch, *own_batch[3];
+} batched_product;
+
+static product product_at(const batched_product *job, int64_t index) {
+  const tg_dims position = tgi_position(job->batch, index);
+  int64_t at[3] = {0};
+  for (int i = 0; i < 3; i++) {
+    const tg_dims strides = tgi_broadcast_strides(job->own_batch[i], job->batch);
+    for (int axis = 0; axis < position.count; axis++) at[i] += position.at[axis] * strides.at[axis];
+  }
+  product p = job->p;
+  p.a.data = element_at(p.a.data, job->dtype, at[0] * p.m * p.k);
+  p.b.data = element_at(p.b.data, job->dtype, at[1] * p.k * p.n);
+  p.c = element_at(p.c, job->dtype, at[2] * p.m * p.n);
+  return p;
+}
+
+// Unsigned, so that overflow wraps.
+static void multiply_integers(const product *p) {
+  const uint64_t *a = p->a.data, *b = p->b.data;
+  uint64_t *c = p->c;
+  tgi_fill(c, TG_I64, p->m * p->n, 0);
+  for (int64_t i = 0; i < p->m; i++) {
+    for (int64_t k = 0; k < p->k; k++) {
+      for (int64_t j = 0; j < p->n; j++) c[i * p->n + j] += a[i * p->k + k] * b[k * p->n + j];
+    }
+  }
+}
+
+static void multiply_one(void *context, int64_t index, int thread) {
+  (void)thread;
+  const batched_product *job = context;
+  const product p = product_at(job, index);
+  if (is_float(job->dtype)) {
+    tgi_multiply(job->tape, job->dtype, &p);
+  } else {
+    multiply_integers(&p);
+  }
+}
+
+static int64_t count_of(const tg_dims *batch) { return tgi_span(batch, 0, batch->count); }
+
+static void multiply_batch(batched_product *job) {
+  const int64_t count = count_of(job->batch);
+  const bool shares_c = count_of(job->own_batch[2]) != count;
+  const double nanoseconds = (double)count * product_nanoseconds(job->p.m, job->p.n, job->p.k);
+  tgi_parallel(shares_c ? 1 : tgi_threads_for(count, nanoseconds), count, multiply_one, job);
+}
+
+// Against a single b, the whole batch of a is one tall matrix.
+static matmul_sizes folded(const matmul_sizes *sizes) {
+  if (count_of(&sizes->batch[1]) != 1) return *sizes;
+  return (matmul_sizes){.m = sizes->m * count_of(&sizes->batch[0]), .n = sizes->n, .k = sizes->k};
+}
+
+static tg_dims with_matrix(tg_dims batch, int64_t rows, int64_t columns) {
+  if (rows >= 0) batch.at[batch.count++] = rows;
+  if (columns >= 0) batch.at[batch.count++] = columns;
+  return batch;
+}
+
+static void matmul_forward(tg_tape *tape, node *y) {
+  const node *a = y->in[0], *b = y->in[1];
+  matmul_sizes *sizes = y->capture;
+  if (!measure(tape, a, b, sizes)) return;
+  const tg_dims shape =
+      with_matrix(sizes->whole_batch, a->shape->count > 1 ? sizes->m : -1, b->shape->count > 1 ? sizes->n : -1);
+  if (!tgi_give_value(tape, y, a->dtype, &shape) || y->numel == 0) return;
+  const matmul_sizes s = folded(sizes);
+  const product p = {s.m, s.n, s.k, row_major(a->data, s.k), row_major(b->data, s.n), y->data, s.n};
+  multiply_batch(&(batched_product){tape, y->dtype, p, &s.whole_batch, {&s.batch[0], &s.batch[1], &s.whole_batch}});
+}
+
+// da = grad b^T and db = a^T grad, summed over the batch where that input was broadcast.
+static void matmul_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const matmul_sizes s = folded(y->capture);
+  const matrix a = row_major(y->in[0]->data, s.k), b = row_major(y->in[1]->data, s.n), g = row_major(grad, s.n);
+  batched_product jobs[2] = {
+      {tape,
+       y->dtype,
+       {s.m, s.k, s.n, g, transposed(b), into[0].data, s.k},
+       &s.whole_batch,
+       {&s.whole_batch, &s.batch[1], &s.batch[0]}},
+      {tape,
+       y->dtype,
+       {s.k, s.n, s.m, transposed(a), g, into[1].data, s.n},
+       &s.whole_batch,
+       {&s.batch[0], &s.whole_batch, &s.batch[1]}},
+  };
+  for (int i = 0; i < 2; i++) {
+    if (!into[i].data || y->in[i]->numel == 0) continue;
+    const bool summed = count_of(&s.batch[i]) != count_of(&s.whole_batch);
+    if (summed) tgi_ready_to_add(into[i], y->in[i]);
+    jobs[i].p.add = into[i].add || summed;
+    multiply_batch(&jobs[i]);
+  }
+}
+
+static tg_tensor matmul_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  const matmul_sizes s = folded(y->capture);
+  const tg_dims shapes[2] = {with_matrix(s.batch[0], s.m, s.k), with_matrix(s.batch[1], s.k, s.n)};
+  const tg_tensor g = tg_reshape(grad, with_matrix(s.whole_batch, s.m, s.n));
+  const tg_tensor other = tg_transpose(tg_reshape(input_of(tape, y, 1 - input), shapes[1 - input]), -1, -2);
+  const tg_tensor each = input == 0 ? tg_matmul(g, other) : tg_matmul(other, g);
+  return tg_reshape(tgi_sum_to(each, &shapes[input]), *y->in[input]->shape);
+}
+
+OPERATION(matmul_op) = {.name = "matmul",
+                        .forward = matmul_forward,
+                        .capture_size = sizeof(matmul_sizes),
+                        .backward = matmul_backward,
+                        .recorded = matmul_recorded,
+                        .types = TAKES_NUMBERS};
+
+tg_tensor tg_matmul(tg_tensor a, tg_tensor b) {
+  tg_tape *tape = TAPE_OF(a, b);
+  ENTER(tape);
+  return tgi_run(tape, &matmul_op, (const tg_tensor[]){a, b}, 2, NULL);
+}

@@ -1,0 +1,252 @@
+// The arithmetic of attention, for a panel of queries at a time. The lanes of a vector hold queries, and the panel has
+// a row for each key that they may see, so softmax never works across lanes and a causal mask skips half the work.
+// Unless the weights were saved, the reverse pass computes them again.
+#include "engine/simd/dispatch.h"
+
+#if IN_KERNELS
+
+#include "engine/parallel.h"
+#include "engine/simd/functions.h"
+#include "engine/walk.h"
+#include "ops/linalg/panel.h"
+#include "ops/nn/attention.h"
+
+enum { LEAST_BACKWARD_TILES = 8 };
+
+typedef struct {
+  const tg_tape *tape;
+  attention_call a;
+  int64_t blocks;  // of queries, in one head
+  int64_t parts;   // the partial sums of each head's key and value gradients
+  int64_t workspace_size;
+  real *workspaces;
+  real *partial_sums[ATTENTION_INPUTS];  // all parts but the first
+} plan;
+
+// A panel of queries, and the memory to work on it.
+typedef struct {
+  int64_t head, first, count;
+  int64_t row;   // the first query, counted through all heads
+  int64_t keys;  // how many any of them may see
+  const real *q, *k, *v;
+  real *weights, *spare, *factors;  // [keys, PANEL]
+  real *narrow;                     // [dim or values, PANEL]
+} tile;
+
+// Blocks are taken from both ends in turn, so that under a causal mask any run of them has its fair share of work.
+static tile tile_at(const plan *p, int64_t head, int64_t turn, int thread) {
+  const attention_call *a = &p->a;
+  tile t = {head, (turn % 2 ? p->blocks - 1 - turn / 2 : turn / 2) * PANEL};
+  t.count = smaller(PANEL, a->queries - t.first);
+  t.row = head * a->queries + t.first;
+  t.keys = a->settings.causal ? smaller(a->keys, t.first + t.count) : a->keys;
+  t.q = (const real *)a->in[QUERY] + t.row * a->dim;
+  t.k = (const real *)a->in[KEY] + head * a->keys * a->dim;
+  t.v = (const real *)a->in[VALUE] + head * a->keys * a->values;
+  t.weights = p->workspaces + thread * p->workspace_size;
+  t.spare = t.weights + a->keys * PANEL;
+  t.factors = t.spare + a->keys * PANEL;
+  t.narrow = t.factors + a->keys * PANEL;
+  if (a->settings.weights) t.weights = (real *)a->settings.weights + (head * p->blocks + turn) * a->keys * PANEL;
+  return t;
+}
+
+// ---- The three forms of product. Rows of keys and of queries are `size` long. ----
+
+// panel[key, query] = the dot product of their rows
+static void dot_rows(const plan *p, const tile *t, real *panel, const real *keys, const real *queries, int64_t size) {
+  into_panel(p->tape, t->narrow, queries, size, t->count, size);
+  tgi_multiply_here(p->tape, REAL_DTYPE,
+                    &(product){t->keys, PANEL, size, row_major(keys, size), row_major(t->narrow, PANEL), panel, PANEL});
+}
+
+// each query's row = the sum of panel[key, query] times the key's row
+static void mix_keys(const plan *p, const tile *t, gradient queries, const real *panel, const real *keys,
+                     int64_t size) {
+  const matrix weights = transposed(row_major(panel, PANEL));
+  tgi_multiply_here(p->tape, REAL_DTYPE,
+                    &(product){t->count, size, t->keys, weights, row_major(keys, size),
+                               (real *)queries.data + t->row * size, size, .add = queries.add});
+}
+
+// each key's row += the sum of panel[key, query] times the query's row
+static void mix_queries(const plan *p, const tile *t, real *keys, const real *panel, const real *queries,
+                        int64_t size) {
+  tgi_multiply_here(
+      p->tape, REAL_DTYPE,
+      &(product){t->keys, size, t->count, row_major(panel, PANEL), row_major(queries, size), keys, size, .add = true});
+}
+
+// ---- The weights ----
+
+static void load_mask(const plan *p, const tile *t, real *panel) {
+  const tg_dims *strides = &p->a.mask_strides;
+  const int last = strides->count - 1;
+  const tg_dims at = tgi_position(&p->a.scores, t->row * p->a.keys);
+  const real *from = p->a.in[MASK];
+  for (int axis = 0; axis < last; axis++) from += at.at[axis] * strides->at[axis];
+  const int64_t rows = strides->at[last] ? t->keys : 1;
+  into_panel(p->tape, panel, from, strides->at[last - 1], t->count, rows);
+  for (int64_t j = rows; j < t->keys; j++) memcpy(panel + j * PANEL, panel, PANEL * sizeof(real));
+}
+
+// Scales and masks the scores of LANES queries, from `lane` on, and takes their softmax. A hidden score may be NaN.
+static void softmax_lanes(const plan *p, const tile *t, int64_t lane) {
+  real *const scores = t->weights + lane, *const end = scores + t->keys * PANEL;
+  const real *added = p->a.in[MASK] ? t->spare + lane : NULL;
+  const vec scale = v_number(p->a.settings.scale), hidden = v_number(-INFINITY), zero = v_number(0);
+  const int64_t first = t->first + lane, keys = p->a.settings.causal ? smaller(t->keys, first + LANES) : t->keys;
+  const int64_t seen_by_all = p->a.settings.causal ? first : keys;
+  real *const seen_end = scores + keys * PANEL;
+  vec most = hidden, sum = zero;
+  for (int64_t j = 0; j < keys; j++) {
+    vec score = v_load(scores + j * PANEL) * scale;
+    if (added) score = v_where(v_eq(v_load(added + j * PANEL), hidden), hidden, score + v_load(added + j * PANEL));
+    if (j > seen_by_all) score = v_where(v_first_lanes(j - first), hidden, score);
+    v_store(scores + j * PANEL, score);
+    most = v_max(score, most);
+  }
+  most = v_zero_where(v_eq(most, hidden), most);
+  for (real *at = scores; at < seen_end; at += PANEL) {
+    const vec gap = v_load(at) - most;
+    const mask unseen = v_eq(gap, hidden);  // kept from underflowing, which is slow on some processors
+    const vec e = v_zero_where(unseen, v_decay(v_zero_where(unseen, gap)));
+    v_store(at, e);
+    sum += e;
+  }
+  const vec inverse = v_zero_where(v_eq(sum, zero), 1 / sum);
+  for (real *at = scores; at < seen_end; at += PANEL) v_store(at, v_load(at) * inverse);
+  for (real *at = seen_end; at < end; at += PANEL) v_store(at, zero);
+}
+
+static void compute_weights(const plan *p, const tile *t) {
+  dot_rows(p, t, t->weights, t->k, t->q, p->a.dim);
+  if (p->a.in[MASK]) load_mask(p, t, t->spare);
+  for (int64_t lane = 0; lane < t->count; lane += LANES) softmax_lanes(p, t, lane);
+  if (!p->a.settings.dropout.p) return;
+  THIS_INSTANCE(dropout_factors)(p->a.settings.dropout, t->row * p->a.keys, t->count * p->a.keys, t->spare);
+  into_panel(p->tape, t->factors, t->spare, p->a.keys, t->count, t->keys);
+}
+
+static void drop_out(const plan *p, const tile *t, real *panel) {
+  for (int64_t i = 0; p->a.settings.dropout.p && i < t->keys * PANEL; i += LANES) {
+    v_store(panel + i, v_load(panel + i) * v_load(t->factors + i));
+  }
+}
+
+// ---- Forward ----
+
+static void forward_tile(void *context, int64_t index, int thread) {
+  const plan *p = context;
+  const tile t = tile_at(p, index / p->blocks, index % p->blocks, thread);
+  compute_weights(p, &t);
+  drop_out(p, &t, t.weights);
+  mix_keys(p, &t, (gradient){p->a.result, false}, t.weights, t.v, p->a.values);
+}
+
+// Returns the number of threads.
+static int make_workspaces(tg_tape *tape, plan *p, int64_t tiles) {
+  const attention_call *a = &p->a;
+  const double scores = (double)(a->heads * a->queries) * (double)a->keys;
+  const int threads = tgi_threads_for(tiles, scores * (0.5 + (double)(a->dim + a->values) / (5 * LANES)));
+  p->workspace_size = (3 * a->keys + larger(a->dim, a->values)) * PANEL;
+  p->workspaces = tgi_scratch(tape, p->workspace_size, threads * sizeof(real));
+  return threads;
+}
+
+KERNEL(attention_forward)(tg_tape *tape, attention_call *call, bool saves_weights) {
+  const int64_t blocks = ceil_div(call->queries, PANEL);
+  call->settings.weights =
+      saves_weights ? tgi_keep(tape, call->heads * blocks * call->keys, PANEL * sizeof(real)) : NULL;
+  plan p = {tape, *call, blocks};
+  const int threads = make_workspaces(tape, &p, call->heads * p.blocks);
+  if (!failed(tape)) tgi_parallel(threads, call->heads * p.blocks, forward_tile, &p);
+}
+
+// ---- Backward ----
+
+// For the two halves of a panel, the sum of w (g - centre).
+INLINE void weighted_means(const real *w, const real *g, int64_t end, const vec centre[2], vec mean[2]) {
+  vec low = {0}, high = {0};
+  for (int64_t i = 0; i < end; i += PANEL) {
+    low += v_load(w + i) * (v_load(g + i) - centre[0]);
+    high += v_load(w + i + LANES) * (v_load(g + i + LANES) - centre[1]);
+  }
+  mean[0] = low;
+  mean[1] = high;
+}
+
+// From the gradient g of softmax's result w, that of its argument: w (g - the sum of w g), times `scale`. That sum is
+// found in two parts, since where one weight is nearly 1, all of its gradient is in the second.
+static void through_softmax(const tile *t, real *g, real scale) {
+  const real *w = t->weights;
+  const int64_t end = t->keys * PANEL;
+  vec mean[2], rest[2];
+  weighted_means(w, g, end, (const vec[2]){0}, mean);
+  weighted_means(w, g, end, mean, rest);
+  for (int64_t i = 0; i < end; i += PANEL) {
+    v_store(g + i, v_load(w + i) * (v_load(g + i) - mean[0] - rest[0]) * scale);
+    v_store(g + i + LANES, v_load(w + i + LANES) * (v_load(g + i + LANES) - mean[1] - rest[1]) * scale);
+  }
+}
+
+// Stores the mask's gradient, and only then scales it.
+static void pass_mask(const plan *p, const tile *t, real *grad) {
+  real *rows =
+      memset((real *)p->a.into[MASK].data + t->row * p->a.keys, 0, (size_t)(t->count * p->a.keys) * sizeof(real));
+  out_of_panel(p->tape, rows, p->a.keys, grad, t->count, t->keys);
+  for (int64_t i = 0; i < t->keys * PANEL; i += LANES) v_store(grad + i, v_load(grad + i) * (real)p->a.settings.scale);
+}
+
+static int64_t head_size(const attention_call *a, int input) { return a->keys * (input == KEY ? a->dim : a->values); }
+
+// Where one part of a head adds its gradient of the keys or values. Null if that is not wanted.
+static real *start_sum(const plan *p, int input, int64_t head, int64_t part) {
+  const gradient into = p->a.into[input];
+  if (!into.data) return NULL;
+  const int64_t size = head_size(&p->a, input);
+  real *sum = (part ? p->partial_sums[input] + (part - 1) * p->a.heads * size : (real *)into.data) + head * size;
+  return part || !into.add ? memset(sum, 0, (size_t)size * sizeof(real)) : sum;
+}
+
+static void backward_part(void *context, int64_t index, int thread) {
+  const plan *p = context;
+  const attention_call *a = &p->a;
+  const int64_t head = index / p->parts, part = index % p->parts;
+  real *key_sum = start_sum(p, KEY, head, part), *value_sum = start_sum(p, VALUE, head, part);
+  for (int64_t turn = p->blocks * part / p->parts; turn < p->blocks * (part + 1) / p->parts; turn++) {
+    const tile t = tile_at(p, head, turn, thread);
+    const real *grad = (const real *)a->result + t.row * a->values;
+    if (!a->settings.weights) compute_weights(p, &t);
+    if (a->into[QUERY].data || key_sum || a->into[MASK].data) {
+      dot_rows(p, &t, t.spare, t.v, grad, a->values);
+      drop_out(p, &t, t.spare);
+      through_softmax(&t, t.spare, a->into[MASK].data ? 1 : (real)a->settings.scale);
+    }
+    if (a->into[MASK].data) pass_mask(p, &t, t.spare);
+    if (a->into[QUERY].data) mix_keys(p, &t, a->into[QUERY], t.spare, t.k, a->dim);
+    if (key_sum) mix_queries(p, &t, key_sum, t.spare, t.q, a->dim);
+    drop_out(p, &t, t.weights);
+    if (value_sum) mix_queries(p, &t, value_sum, t.weights, grad, a->values);
+  }
+}
+
+KERNEL(attention_backward)(tg_tape *tape, const attention_call *call) {
+  plan p = {tape, *call, ceil_div(call->queries, PANEL)};
+  p.parts = smaller(ceil_div(p.blocks, 2), ceil_div(LEAST_BACKWARD_TILES, call->heads));
+  const int threads = make_workspaces(tape, &p, call->heads * p.parts);
+  for (int input = KEY; input <= VALUE; input++) {
+    const int64_t size = call->into[input].data ? call->heads * head_size(call, input) : 0;
+    p.partial_sums[input] = tgi_scratch(tape, (p.parts - 1) * size, sizeof(real));
+  }
+  if (failed(tape)) return;
+  tgi_parallel(threads, call->heads * p.parts, backward_part, &p);
+  for (int input = KEY; input <= VALUE; input++) {
+    const int64_t size = call->heads * head_size(call, input);
+    for (int64_t part = 0; call->into[input].data && part < p.parts - 1; part++) {
+      tgi_store(tape, REAL_DTYPE, call->into[input].data, p.partial_sums[input] + part * size, size, true);
+    }
+  }
+}
+
+#endif

@@ -1,0 +1,283 @@
+// Losses over classes, which lie along the last axis: cross-entropy and negative log-likelihood.
+#include "engine/simd/dispatch.h"
+#include "ops/core/rows.h"
+
+enum { IGNORED = -1 };
+
+// What the fused cross-entropy works on, and saves for its closure.
+typedef struct {
+  int64_t rows, classes;
+  int64_t counted;        // the rows that are not ignored
+  const int64_t *labels;  // [rows]: a class, or IGNORED
+  const void *logits;
+  double *losses;       // [rows]
+  void *slopes;         // [rows, classes]: (softmax - one_hot) / normaliser; null for a constant
+  double *normalisers;  // [rows]
+  double share;         // in the closure: the gradient of each row's loss
+  gradient into;
+} class_job;
+
+#if IN_KERNELS
+
+#include "ops/core/row_words.h"
+
+enum { ROWS_AT_ONCE = 32 };
+
+// -ln softmax(x)[label] = (peak - x[label]) + ln(1 + rest). Each step runs over several rows, so that they overlap.
+static void cross_entropy_of(const class_job *j, int64_t top, int64_t count) {
+  const int64_t classes = j->classes;
+  real peaks[ROWS_AT_ONCE] = {0}, logs[ROWS_AT_ONCE] = {0};
+  for (int64_t i = 0; i < count; i++) peaks[i] = row_peak((const real *)j->logits + (top + i) * classes, classes, 1);
+  for (int64_t row = top; row < top + count; row++) {
+    const real *x = (const real *)j->logits + row * classes;
+    real *slopes = j->slopes ? (real *)j->slopes + row * classes : NULL;
+    const int64_t answer = j->labels[row];
+    j->losses[row] = 0;
+    if (answer == IGNORED) continue;
+    const exponentials e = exponentials_below(peaks[row - top], x, classes, slopes);
+    j->losses[row] = (double)e.shift - x[answer];
+    logs[row - top] = is_masked_out(e) ? 0 : e.rest;
+    if (!slopes) continue;
+    slopes[answer] = (slopes[answer] - 1.0) - e.rest;  // exactly -rest, if the label leads
+    j->normalisers[row] = normaliser_of(e);
+  }
+  for (int64_t i = 0; i < count; i += LANES) v_store(logs + i, v_log1p(v_load(logs + i)));
+  for (int64_t i = 0; i < count; i++) j->losses[top + i] += logs[i];
+}
+
+KERNEL(cross_entropy_rows)(const void *job, int64_t first, int64_t end) {
+  for (int64_t top = first; top < end; top += ROWS_AT_ONCE)
+    cross_entropy_of(job, top, smaller(ROWS_AT_ONCE, end - top));
+}
+
+KERNEL(cross_entropy_gradient_rows)(const void *job, int64_t first, int64_t end) {
+  const class_job *j = job;
+  const int64_t classes = j->classes;
+  const bool add = j->into.add;
+  for (int64_t row = first; row < end; row++) {
+    const real *slopes = (const real *)j->slopes + row * classes;
+    real *to = (real *)j->into.data + row * classes;
+    if (j->labels[row] == IGNORED || j->share == 0 || j->normalisers[row] == 0) {
+      if (!add) memset(to, 0, (size_t)classes * sizeof *to);
+      continue;
+    }
+    const real factor = j->share * j->normalisers[row];
+    FOR_EACH_VECTOR(classes, { v_put_part(to + i, v_load_part(slopes + i, left) * factor, left, add); });
+  }
+}
+
+#else
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "ops/nn/loss.h"
+#include "ops/reduce/sum.h"
+
+KERNEL_TABLE(cross_entropy_rows, const void *, int64_t, int64_t);
+KERNEL_TABLE(cross_entropy_gradient_rows, const void *, int64_t, int64_t);
+
+typedef struct {
+  tg_class_loss_options options;
+  class_job saved;
+} class_capture;
+
+static bool is_ignoring(const tg_class_loss_options *options) { return options->ignore || options->ignored_class; }
+
+// ---- Labels ----
+
+static bool check_label_shape(tg_tape *tape, const node *scores, const node *target) {
+  tg_dims expected = *scores->shape;
+  expected.count--;
+  if (!is_integer(target->dtype)) {
+    tgi_fail(tape, TG_ERROR_DTYPE, "the target is %s, but class numbers are integers; convert it with tg_cast",
+             tg_dtype_name(target->dtype));
+  } else if (!tgi_same_shape(&expected, target->shape)) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s has its classes on the last axis, so it needs class numbers of shape %s, not %s",
+             SHAPE_TEXT(scores->shape), SHAPE_TEXT(&expected), SHAPE_TEXT(target->shape));
+  }
+  return !failed(tape);
+}
+
+// Checks y's class numbers, and starts a job with them in scratch memory. False if the tape has failed.
+static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
+  const node *scores = y->in[0], *target = y->in[1];
+  const tg_class_loss_options *options = y->capture;
+  int64_t *labels = check_label_shape(tape, scores, target) ? tgi_scratch(tape, target->numel, sizeof *labels) : NULL;
+  if (!labels) return false;
+  tgi_convert(labels, TG_I64, target->data, target->dtype, target->numel);
+  job->rows = job->counted = target->numel;
+  job->classes = scores->shape->at[scores->shape->count - 1];
+  job->labels = labels;
+  for (int64_t row = 0; row < job->rows; row++) {
+    if (is_ignoring(options) && labels[row] == options->ignored_class) {
+      labels[row] = IGNORED;
+      job->counted--;
+    } else if (labels[row] < 0 || labels[row] >= job->classes) {
+      const tg_dims position = tgi_position(target->shape, row);
+      tgi_fail(tape, TG_ERROR_INDEX, "label %" PRId64 " at %s is out of range: %s has %" PRId64 " classes, from 0",
+               labels[row], SHAPE_TEXT(&position), SHAPE_TEXT(scores->shape), job->classes);
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool start_forward(tg_tape *tape, node *y, class_job *job) {
+  if (!read_labels(tape, y, job) || !tgi_give_value(tape, y, y->in[0]->dtype, &tgi_scalar_shape)) return false;
+  job->losses = tgi_scratch(tape, job->rows, sizeof *job->losses);
+  return job->losses != NULL;
+}
+
+static void give_mean_loss(tg_tape *tape, node *y, const class_job *job) {
+  double mean = 0;
+  tgi_sum_floats(tape, TG_F64, job->losses, &TG_DIMS(job->rows), 1, 1, (double)job->counted, (gradient){&mean, false});
+  tgi_write(y->data, y->dtype, 0, mean);
+}
+
+// ---- Negative log-likelihood: the mean of -((1 - smoothing) x[label] + smoothing mean x) ----
+
+static void nll_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  const double smoothing = ((const tg_class_loss_options *)y->capture)->label_smoothing;
+  class_job job;
+  if (!start_forward(tape, y, &job)) return;
+  const gradient means = {smoothing ? tgi_scratch(tape, job.rows, size_of(x->dtype)) : NULL, false};
+  const tg_dims matrix = TG_DIMS(job.rows, job.classes);
+  if (means.data) tgi_sum_floats(tape, x->dtype, x->data, &matrix, 2, 1, (double)job.classes, means);
+  if (failed(tape)) return;
+  for (int64_t row = 0; row < job.rows; row++) {
+    job.losses[row] = 0;
+    if (job.labels[row] == IGNORED) continue;
+    const double chosen = real_at(x->data, x->dtype, row * job.classes + job.labels[row]);
+    if (smoothing < 1) job.losses[row] -= (1 - smoothing) * chosen;
+    if (means.data) job.losses[row] -= smoothing * real_at(means.data, x->dtype, row);
+  }
+  give_mean_loss(tape, y, &job);
+}
+
+static void nll_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const double smoothing = ((const tg_class_loss_options *)y->capture)->label_smoothing;
+  class_job job;
+  if (!read_labels(tape, y, &job)) return;
+  const gradient to = {tgi_ready_to_add(into[0], y->in[0]), true};
+  const double share = -real_at(grad, y->dtype, 0) / (double)job.counted;
+  const double spread = share * smoothing / (double)job.classes;
+  for (int64_t row = 0; row < job.rows; row++) {
+    if (job.labels[row] == IGNORED) continue;
+    put_real(to, y->dtype, row * job.classes + job.labels[row], share * (1 - smoothing));
+    for (int64_t i = 0; smoothing && i < job.classes; i++) put_real(to, y->dtype, row * job.classes + i, spread);
+  }
+}
+
+// The loss is linear, so its slopes are constants.
+static tg_tensor nll_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  const node *slopes = tgi_new_constant(tape, y->dtype, y->in[input]->shape);
+  if (!slopes) return invalid(tape);
+  double one;
+  tgi_write(&one, y->dtype, 0, 1);
+  nll_backward(tape, y, &one, &(gradient){slopes->data, false});
+  return tgi_chain(grad, handle_of(tape, slopes));
+}
+
+OPERATION(nll_loss_op) = {.name = "nll_loss",
+                          .forward = nll_forward,
+                          .capture_size = sizeof(tg_class_loss_options),
+                          .backward = nll_backward,
+                          .recorded = nll_recorded,
+                          .unpromoted = 1 << 1};
+
+// ---- Cross-entropy with class numbers and no smoothing ----
+
+static void cross_entropy_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  class_job *job = &((class_capture *)y->capture)->saved;
+  *job = (class_job){.logits = x->data};
+  if (!start_forward(tape, y, job)) return;
+  if (y->needs_grad) {
+    job->slopes = tgi_keep(tape, x->numel, size_of(x->dtype));
+    job->normalisers = tgi_keep(tape, job->rows, sizeof *job->normalisers);
+    if (failed(tape)) return;
+  }
+  tgi_share(DISPATCH(cross_entropy_rows, tape, y->dtype), job, job->rows, 25 + 0.5 * (double)job->classes);
+  give_mean_loss(tape, y, job);
+}
+
+static void cross_entropy_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  class_job job = ((const class_capture *)y->capture)->saved;
+  if (!read_labels(tape, y, &job)) return;
+  job.share = real_at(grad, y->dtype, 0) / (double)job.counted;
+  job.into = into[0];
+  tgi_share(DISPATCH(cross_entropy_gradient_rows, tape, y->dtype), &job, job.rows, 3 + 0.15 * (double)job.classes);
+}
+
+static tg_tensor cross_entropy_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
+  return tgi_record(tape, &nll_loss_op, (const tg_tensor[]){tg_log_softmax(in[0], -1), in[1]}, 2, y->capture);
+}
+
+OPERATION(cross_entropy_op) = {.name = "cross_entropy",
+                               .forward = cross_entropy_forward,
+                               .capture_size = sizeof(class_capture),
+                               .backward = cross_entropy_backward,
+                               .definition = cross_entropy_definition,
+                               .unpromoted = 1 << 1};
+
+// ---- Public functions ----
+
+// The node of the scores. Null if the tape has failed, or fails now.
+static const node *check_scores(tg_tape *tape, tg_tensor scores, const tg_class_loss_options *options) {
+  const node *x = node_of(tape, scores);
+  if (x && x->shape->count == 0) tgi_fail(tape, TG_ERROR_SHAPE, "shape [] has no last axis to hold the classes");
+  if (!(options->label_smoothing >= 0 && options->label_smoothing <= 1)) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "label_smoothing is %g; use 0 to 1", options->label_smoothing);
+  }
+  return failed(tape) ? NULL : x;
+}
+
+// The mean of -sum target ln softmax(logits), where a class of probability 0 adds nothing even if its logit is -inf.
+static tg_tensor against_probabilities(tg_tape *tape, tg_tensor logits, tg_tensor target,
+                                       const tg_class_loss_options *options) {
+  if (is_ignoring(options)) {
+    return tgi_fail(tape, TG_ERROR_ARGUMENT, "a class can be ignored only if the target is class numbers");
+  }
+  const loss_pair pair = tgi_loss_pair(tape, logits, target, "; class numbers must have an integer type");
+  if (failed(tape)) return invalid(tape);
+  const tg_dims shape = tg_shape(logits);
+  const double smoothing = options->label_smoothing, classes = (double)shape.at[shape.count - 1];
+  const tg_tensor weights =
+      smoothing ? tg_add_scalar(tg_mul_scalar(pair.target, 1 - smoothing), smoothing / classes) : pair.target;
+  const tg_tensor terms = tgi_chain(weights, tg_log_softmax(pair.prediction, -1));
+  return mean_loss(tg_neg(tg_sum_over(terms, TG_DIMS(-1), false)), pair);
+}
+
+tg_tensor tg_cross_entropy_with(tg_tensor logits, tg_tensor target, tg_class_loss_options options) {
+  tg_tape *tape = TAPE_OF(logits, target);
+  ENTER(tape);
+  const node *x = check_scores(tape, logits, &options), *labels = node_of(tape, target);
+  if (!x || !labels) return invalid(tape);
+  if (is_float(labels->dtype)) return against_probabilities(tape, logits, target, &options);
+  if (options.label_smoothing == 0) {
+    return tgi_run(tape, &cross_entropy_op, (const tg_tensor[]){logits, target}, 2, &(class_capture){options});
+  }
+  const tg_tensor log_probabilities = tg_log_softmax(tg_cast(logits, real_type(x->dtype)), -1);
+  return tg_cast(tg_nll_loss_with(log_probabilities, target, options), float_result(x->dtype));
+}
+
+tg_tensor tg_cross_entropy(tg_tensor logits, tg_tensor target) {
+  ENTER(TAPE_OF(logits, target));
+  return tg_cross_entropy_with(logits, target, (tg_class_loss_options){0});
+}
+
+tg_tensor tg_nll_loss_with(tg_tensor log_probabilities, tg_tensor target, tg_class_loss_options options) {
+  tg_tape *tape = TAPE_OF(log_probabilities, target);
+  ENTER(tape);
+  if (!check_scores(tape, log_probabilities, &options)) return invalid(tape);
+  return tgi_run(tape, &nll_loss_op, (const tg_tensor[]){log_probabilities, target}, 2, &options);
+}
+
+tg_tensor tg_nll_loss(tg_tensor log_probabilities, tg_tensor target) {
+  ENTER(TAPE_OF(log_probabilities, target));
+  return tg_nll_loss_with(log_probabilities, target, (tg_class_loss_options){0});
+}
+
+#endif

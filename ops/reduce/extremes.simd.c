@@ -1,0 +1,159 @@
+// The largest and smallest elements, and their places. NaN counts as both. min is max with sign -1.
+#include "engine/simd/dispatch.h"
+#include "ops/core/rows.h"
+
+typedef struct {
+  reduction over;
+  int sign;
+} extreme_capture;
+
+static int sign_of(const row_job *j) { return ((const extreme_capture *)j->y->capture)->sign; }
+
+#if IN_KERNELS
+
+#include "ops/core/row_words.h"
+
+KERNEL(extreme_rows)(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  const real *x = j->from, sign = sign_of(j);
+  real *y = j->to.data;
+  for (int64_t row = first; row < end; row++) y[row] = sign * row_peak(x + row * j->length, j->length, sign);
+}
+
+INLINE mask ties_with(vec x, real extreme) { return v_eq(x, v_splat(extreme)) | v_ne(x, x); }
+
+// The elements that tie for the result share its gradient equally.
+KERNEL(extreme_gradient_rows)(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  const int64_t length = j->length;
+  for (int64_t row = first; row < end; row++) {
+    const real *x = (const real *)j->from + row * length, extreme = ((const real *)j->y->data)[row];
+    real *to = (real *)j->to.data + row * length;
+    row_sum ties = {0};
+    FOR_EACH_VECTOR(length, {
+      const vec ones = v_zero_where(~ties_with(v_load_part(x + i, left), extreme), v_number(1));
+      add_terms(&ties, v_pad(ones, left, 0), i);
+    });
+    const vec share = v_number(((const real *)j->grad)[row] / total_of(ties));
+    FOR_EACH_VECTOR(length, {
+      v_put_part(to + i, v_zero_where(~ties_with(v_load_part(x + i, left), extreme), share), left, j->to.add);
+    });
+  }
+}
+
+KERNEL(extreme_place_rows)(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  const real sign = sign_of(j);
+  for (int64_t row = first; row < end; row++) {
+    const real *x = (const real *)j->from + row * j->length, extreme = sign * row_peak(x, j->length, sign);
+    int64_t place = 0;
+    while (place + LANES < j->length && !v_any(ties_with(v_load(x + place), extreme))) place += LANES;
+    while (x[place] != extreme && !isnan(x[place])) place++;
+    ((int64_t *)j->to.data)[row] = place;
+  }
+}
+
+#else
+
+#include "ops/core/run.h"
+
+KERNEL_TABLE(extreme_rows, const void *, int64_t, int64_t);
+KERNEL_TABLE(extreme_gradient_rows, const void *, int64_t, int64_t);
+KERNEL_TABLE(extreme_place_rows, const void *, int64_t, int64_t);
+
+static int64_t integer_place(const row_job *j, int64_t row) {
+  const int64_t *x = (const int64_t *)j->from + row * j->length;
+  const bool largest = sign_of(j) > 0;
+  int64_t place = 0;
+  for (int64_t i = 1; i < j->length; i++) {
+    if (largest ? x[i] > x[place] : x[i] < x[place]) place = i;
+  }
+  return place;
+}
+
+static void integer_extreme_rows(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  for (int64_t row = first; row < end; row++) {
+    ((int64_t *)j->to.data)[row] = ((const int64_t *)j->from)[row * j->length + integer_place(j, row)];
+  }
+}
+
+static void integer_place_rows(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  for (int64_t row = first; row < end; row++) ((int64_t *)j->to.data)[row] = integer_place(j, row);
+}
+
+static void choose(tg_tape *tape, node *y, tg_dtype dtype, range_kernel for_floats, range_kernel for_integers) {
+  const node *x = y->in[0];
+  if (!tgi_give_reduced(tape, y, dtype)) return;
+  if (tgi_row_length(y) == 0) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "a reduced axis of %s is empty, so there is no element to choose",
+             SHAPE_TEXT(x->shape));
+    return;
+  }
+  tgi_reduce_rows(tape, y, is_float(x->dtype) ? for_floats : for_integers);
+}
+
+static void extreme_forward(tg_tape *tape, node *y) {
+  choose(tape, y, y->in[0]->dtype, DISPATCH(extreme_rows, tape, y->in[0]->dtype), integer_extreme_rows);
+}
+
+static void place_forward(tg_tape *tape, node *y) {
+  choose(tape, y, TG_I64, DISPATCH(extreme_place_rows, tape, y->in[0]->dtype), integer_place_rows);
+}
+
+static void extreme_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  tgi_reduce_rows_backward(tape, y, grad, into[0], DISPATCH(extreme_gradient_rows, tape, y->dtype));
+}
+
+static tg_tensor extreme_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  const reduction *c = y->capture;
+  const tg_tensor x = input_of(tape, y, input), is_nan = tg_ne(x, x);
+  const tg_tensor is_extreme = tg_eq(x, tgi_keeping_dims(y, handle_of(tape, y)));
+  const tg_tensor ties = tg_cast(tg_where(is_nan, is_nan, is_extreme), y->dtype);
+  const tg_tensor count = tg_sum_over(ties, c->axes, true);
+  return tgi_chain(tg_div(tgi_keeping_dims(y, grad), count), ties);
+}
+
+#define EXTREME                                                                                      \
+  .forward = extreme_forward, .capture_size = sizeof(extreme_capture), .backward = extreme_backward, \
+  .recorded = extreme_recorded, .types = TAKES_NUMBERS
+#define PLACE \
+  .forward = place_forward, .capture_size = sizeof(extreme_capture), .types = TAKES_NUMBERS, .own_result_type = true
+
+OPERATION(max_op) = {.name = "max", EXTREME};
+OPERATION(min_op) = {.name = "min", EXTREME};
+OPERATION(argmax_op) = {.name = "argmax", PLACE};
+OPERATION(argmin_op) = {.name = "argmin", PLACE};
+
+tg_tensor tg_max_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &max_op, &x, 1, &(extreme_capture){{axes, keep_dims}, 1});
+}
+
+tg_tensor tg_max(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_max_over(x, TG_NO_DIMS, false);
+}
+
+tg_tensor tg_min_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &min_op, &x, 1, &(extreme_capture){{axes, keep_dims}, -1});
+}
+
+tg_tensor tg_min(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_min_over(x, TG_NO_DIMS, false);
+}
+
+tg_tensor tg_argmax(tg_tensor x, int axis) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &argmax_op, &x, 1, &(extreme_capture){{TG_DIMS(axis)}, 1});
+}
+
+tg_tensor tg_argmin(tg_tensor x, int axis) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &argmin_op, &x, 1, &(extreme_capture){{TG_DIMS(axis)}, -1});
+}
+
+#endif

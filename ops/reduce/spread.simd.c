@@ -1,0 +1,115 @@
+// var, std and norm. All three come from a row's sum of squared deviations, which norm measures from 0.
+#include "ops/reduce/moments.h"
+
+typedef struct {
+  reduction over;
+  bool centred, rooted;
+  int correction;
+} spread_capture;
+
+// What the squares are divided by.
+static double divisor_of(const spread_capture *c, int64_t length) {
+  return c->centred ? (double)larger(length - c->correction, 0) : 1;
+}
+
+#if IN_KERNELS
+
+KERNEL(spread_rows)(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  const spread_capture *c = j->y->capture;
+  for (int64_t row = first; row < end; row++) {
+    const moments m = row_moments((const real *)j->from + row * j->length, j->length, c->centred, 0);
+    const double scaled = m.squares / divisor_of(c, j->length);
+    ((real *)j->to.data)[row] = (c->rooted ? sqrt(scaled) : scaled / m.scale) / m.scale;
+  }
+}
+
+// With x - mean = z unit, where mean z^2 = 1: the slope is 2 z unit / divisor, or z / sqrt(n divisor) for the root.
+KERNEL(spread_gradient_rows)(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  const spread_capture *c = j->y->capture;
+  const int64_t length = j->length;
+  const double divisor = divisor_of(c, length);
+  for (int64_t row = first; row < end; row++) {
+    const real *x = (const real *)j->from + row * length;
+    real *to = (real *)j->to.data + row * length;
+    moments m = row_moments(x, length, c->centred, 0);
+    if (m.squares == 0) m.factor = 1;  // then z is 0
+    const real slope = c->rooted ? 1 / sqrt((double)length * divisor) : 2 / divisor / m.factor / m.scale;
+    const vec g = v_splat(((const real *)j->grad)[row]);
+    const lane_moments lanes = in_lanes(&m);
+    FOR_EACH_VECTOR(length,
+                    { v_put_part(to + i, v_chain(g, standardised(x + i, left, lanes) * slope), left, j->to.add); });
+  }
+}
+
+#else
+
+#include "ops/core/run.h"
+
+KERNEL_TABLE(spread_rows, const void *, int64_t, int64_t);
+KERNEL_TABLE(spread_gradient_rows, const void *, int64_t, int64_t);
+
+static void spread_forward(tg_tape *tape, node *y) {
+  if (tgi_give_reduced(tape, y, y->in[0]->dtype)) tgi_reduce_rows(tape, y, DISPATCH(spread_rows, tape, y->dtype));
+}
+
+static void spread_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  tgi_reduce_rows_backward(tape, y, grad, into[0], DISPATCH(spread_gradient_rows, tape, y->dtype));
+}
+
+// z / sqrt(divisor sum z^2), and 0 to every order where z is all zero.
+static tg_tensor root_slope(tg_tensor z, const tg_dims *axes, double divisor) {
+  const tg_tensor squares = tg_sum_over(tg_square(z), *axes, true), is_flat = tg_eq_scalar(squares, 0);
+  const tg_tensor inverse = tg_rsqrt(tg_mul_scalar(tg_masked_fill(squares, is_flat, 1), divisor));
+  return tg_mul(z, tg_masked_fill(inverse, is_flat, 0));
+}
+
+static tg_tensor spread_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  const spread_capture *c = y->capture;
+  const double divisor = divisor_of(c, tgi_row_length(y));
+  const standard_form form = tgi_standard_form(tape, input_of(tape, y, input), &c->over.axes, c->centred, 0);
+  const tg_tensor slope = c->rooted ? root_slope(form.deviations, &c->over.axes, divisor)
+                                    : tg_mul(form.deviations, tg_mul_scalar(form.unit, 2 / divisor));
+  return tgi_chain(tgi_keeping_dims(y, grad), slope);
+}
+
+#define SPREAD                                                                                    \
+  .forward = spread_forward, .capture_size = sizeof(spread_capture), .backward = spread_backward, \
+  .recorded = spread_recorded
+
+OPERATION(var_op) = {.name = "var", SPREAD};
+OPERATION(std_op) = {.name = "std", SPREAD};
+OPERATION(norm_op) = {.name = "norm", SPREAD};
+
+tg_tensor tg_var_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &var_op, &x, 1, &(spread_capture){{axes, keep_dims}, true, false, correction});
+}
+
+tg_tensor tg_var(tg_tensor x, int correction) {
+  ENTER(x.tape);
+  return tg_var_over(x, TG_NO_DIMS, false, correction);
+}
+
+tg_tensor tg_std_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &std_op, &x, 1, &(spread_capture){{axes, keep_dims}, true, true, correction});
+}
+
+tg_tensor tg_std(tg_tensor x, int correction) {
+  ENTER(x.tape);
+  return tg_std_over(x, TG_NO_DIMS, false, correction);
+}
+
+tg_tensor tg_norm_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &norm_op, &x, 1, &(spread_capture){{axes, keep_dims}, .rooted = true});
+}
+
+tg_tensor tg_norm(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_norm_over(x, TG_NO_DIMS, false);
+}
+
+#endif

@@ -1,0 +1,176 @@
+// Sums and means, any and all, and the un-broadcast that every broadcasting gradient shares.
+#include "ops/reduce/sum.h"
+
+#include "engine/walk.h"
+#include "ops/core/rows.h"
+#include "ops/core/run.h"
+
+// Integers wrap around.
+static void sum_integer_rows(const void *job, int64_t first, int64_t end) {
+  const row_job *j = job;
+  for (int64_t row = first; row < end; row++) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < j->length; i++) sum += ((const uint64_t *)j->from)[row * j->length + i];
+    ((uint64_t *)j->to.data)[row] = sum;
+  }
+}
+
+static void sum_and_divide(tg_tape *tape, const node *y, double divisor) {
+  const node *x = y->in[0];
+  const reduction *c = y->capture;
+  tgi_sum_floats(tape, x->dtype, x->data, x->shape, c->chosen, 1, divisor, (gradient){y->data, false});
+}
+
+static void sum_forward(tg_tape *tape, node *y) {
+  if (!tgi_give_reduced(tape, y, y->in[0]->dtype)) return;
+  if (is_float(y->dtype)) {
+    sum_and_divide(tape, y, 1);
+  } else {
+    tgi_reduce_rows(tape, y, sum_integer_rows);
+  }
+}
+
+// Every term gets its sum's gradient.
+static void sum_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const tg_dims *shape = y->in[0]->shape;
+  const reduction *c = y->capture;
+  row_layout rows;
+  tgi_plan_rows(&rows, shape, c->chosen);
+  if (rows.in_order) {
+    tgi_repeat_floats(tape, y->dtype, grad, rows.count, rows.length, into[0]);
+    return;
+  }
+  const tg_dims kept = tgi_reduced_shape(shape, c->chosen, true);
+  const strided_copy copy = {into[0].data, grad, tgi_strides(shape), tgi_broadcast_strides(&kept, shape), into[0].add};
+  tgi_copy_strided(tape, y->dtype, shape, &copy);
+}
+
+// y is the sum of everything, or else its axes have size 1 and it is x again.
+static void sum_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
+                              const void *grad, gradient into) {
+  (void)input, (void)first;
+  tgi_repeat_floats(tape, y->dtype, grad, y->numel == 1 ? 1 : count, y->numel == 1 ? count : 1, into);
+}
+
+static tg_tensor sum_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  (void)tape;
+  return tg_broadcast_to(tgi_keeping_dims(y, grad), *y->in[input]->shape);
+}
+
+static void mean_forward(tg_tape *tape, node *y) {
+  if (tgi_give_reduced(tape, y, y->in[0]->dtype)) sum_and_divide(tape, y, (double)tgi_row_length(y));
+}
+
+static void mean_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const gradient shares = {tgi_scratch(tape, y->numel, size_of(y->dtype)), false};
+  if (!shares.data) return;
+  const double terms = (double)tgi_row_length(y);
+  for (int64_t i = 0; i < y->numel; i++) put_real(shares, y->dtype, i, real_at(grad, y->dtype, i) / terms);
+  sum_backward(tape, y, shares.data, into);
+}
+
+static void mean_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
+                               const void *grad, gradient into) {
+  union {
+    float f32;
+    double f64;
+  } share;
+  put_real((gradient){&share, false}, y->dtype, 0, real_at(grad, y->dtype, 0) / (double)y->in[0]->numel);
+  sum_backward_part(tape, y, input, first, count, y->numel == 1 ? &share : grad, into);
+}
+
+static tg_tensor mean_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  return sum_recorded(tape, y, input, tg_div_scalar(grad, (double)tgi_row_length(y)));
+}
+
+OPERATION(sum_op) = {.name = "sum",
+                     .forward = sum_forward,
+                     .capture_size = sizeof(reduction),
+                     .backward = sum_backward,
+                     .backward_part = sum_backward_part,
+                     .recorded = sum_recorded,
+                     .types = TAKES_NUMBERS,
+                     .own_result_type = true};
+
+OPERATION(mean_op) = {.name = "mean",
+                      .forward = mean_forward,
+                      .capture_size = sizeof(reduction),
+                      .backward = mean_backward,
+                      .backward_part = mean_backward_part,
+                      .recorded = mean_recorded};
+
+tg_tensor tg_sum_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &sum_op, &x, 1, &(reduction){axes, keep_dims});
+}
+
+tg_tensor tg_sum(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_sum_over(x, TG_NO_DIMS, false);
+}
+
+tg_tensor tg_mean_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return tgi_run(x.tape, &mean_op, &x, 1, &(reduction){axes, keep_dims});
+}
+
+tg_tensor tg_mean(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_mean_over(x, TG_NO_DIMS, false);
+}
+
+// ---- Any and all count the true and the false elements ----
+
+static tg_tensor is_false(tg_tensor truths) { return tg_eq(truths, tgi_number(truths.tape, TG_BOOL, 0)); }
+
+tg_tensor tg_any_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return tg_cast(tg_sum_over(tg_cast(x, TG_BOOL), axes, keep_dims), TG_BOOL);
+}
+
+tg_tensor tg_any(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_any_over(x, TG_NO_DIMS, false);
+}
+
+tg_tensor tg_all_over(tg_tensor x, tg_dims axes, bool keep_dims) {
+  ENTER(x.tape);
+  return is_false(tg_any_over(is_false(tg_cast(x, TG_BOOL)), axes, keep_dims));
+}
+
+tg_tensor tg_all(tg_tensor x) {
+  ENTER(x.tape);
+  return tg_all_over(x, TG_NO_DIMS, false);
+}
+
+// ---- Undoing a broadcast ----
+
+// The axes of `to` that `from` lacks or is repeated along.
+static unsigned repeated_axes(const tg_dims *from, const tg_dims *to) {
+  const int new_axes = to->count - from->count;
+  unsigned chosen = 0;
+  for (int i = 0; i < to->count; i++) chosen |= (unsigned)(i < new_axes || from->at[i - new_axes] != to->at[i]) << i;
+  return chosen;
+}
+
+void tgi_unbroadcast(tg_tape *tape, const void *grad, const tg_dims *shape, double scale, const node *x,
+                     gradient into) {
+  if (!into.data) return;
+  if (scale == 1 && x->numel == tgi_span(shape, 0, shape->count)) {
+    tgi_store(tape, real_type(x->dtype), into.data, grad, x->numel, into.add);
+  } else {
+    tgi_sum_floats(tape, real_type(x->dtype), grad, shape, repeated_axes(x->shape, shape), scale, 1, into);
+  }
+}
+
+tg_tensor tgi_sum_to(tg_tensor x, const tg_dims *shape) {
+  const node *n = node_of(x.tape, x);
+  if (!n) return invalid(x.tape);
+  if (tgi_same_shape(n->shape, shape)) return x;
+  const unsigned repeated = repeated_axes(shape, n->shape);
+  tg_dims axes = {0};
+  for (int i = 0; i < n->shape->count; i++) {
+    if (has_bit(repeated, i)) axes.at[axes.count++] = i;
+  }
+  return tg_reshape(tg_sum_over(x, axes, true), *shape);
+}

@@ -1,0 +1,128 @@
+// Picking single elements by index, and adding elements at indices. Each is the other's gradient.
+#include <string.h>
+
+#include "engine/simd/dispatch.h"
+#include "engine/walk.h"
+#include "ops/shape/window.h"
+
+// The inputs are x and the indices, and then scatter_add's source. The capture is the axis.
+static bool check_index_shape(tg_tape *tape, const node *y) {
+  const tg_dims *x = y->in[0]->shape, *indices = y->in[1]->shape;
+  int *axis = y->capture;
+  if (!tgi_check_axis(tape, x, axis)) return false;
+  bool fits = larger(indices->count, 1) == larger(x->count, 1);
+  for (int i = 0; fits && i < x->count; i++) fits = i == *axis || indices->at[i] <= x->at[i];
+  if (!fits) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "indices %s must have the rank of %s, and be no larger except along axis %d",
+             SHAPE_TEXT(indices), SHAPE_TEXT(x), *axis);
+  }
+  return fits;
+}
+
+// The table is shaped like x, and the picked elements like the indices.
+typedef enum { COPY_TO_PICKED, ADD_TO_PICKED, ADD_TO_TABLE } movement;
+
+INLINE void copy_element(size_t size, void *to, int64_t i, const void *from, int64_t j) {
+  if (size == 4) {  // with a constant size, memcpy is one move
+    memcpy((uint32_t *)to + i, (const uint32_t *)from + j, 4);
+  } else if (size == 8) {
+    memcpy((uint64_t *)to + i, (const uint64_t *)from + j, 8);
+  } else {
+    memcpy((char *)to + i * size, (const char *)from + j * size, size);
+  }
+}
+
+INLINE void move_elements(tg_tape *tape, const node *y, tg_dtype dtype, void *to, const void *from, movement how) {
+  const int axis = *(const int *)y->capture;
+  const axis_split table = tgi_split_at(y->in[0]->shape, axis);
+  const int64_t *indices = tgi_checked_indices(tape, y->in[1], table.size);
+  if (!indices) return;
+  tg_dims strides = tgi_strides(y->in[0]->shape);
+  strides.at[axis] = 0;  // the index takes the place of this coordinate
+  row_walk walk;
+  tgi_plan_walk(&walk, y->in[1]->shape, &strides, 1);
+  for (int64_t row = 0, in_picked = 0; row < walk.rows; row++) {
+    int64_t start[MAX_WALKED];
+    row_start(&walk, row, start);
+    for (int64_t i = 0; i < walk.length; i++, in_picked++) {
+      const int64_t in_table = start[0] + i * walk.step[0] + indices[in_picked] * table.inner;
+      if (how == COPY_TO_PICKED) copy_element(size_of(dtype), to, in_picked, from, in_table);
+      if (how == ADD_TO_PICKED) add_element(dtype, to, in_picked, from, in_table);
+      if (how == ADD_TO_TABLE) add_element(dtype, to, in_table, from, in_picked);
+    }
+  }
+}
+
+// ---- gather ----
+
+static void gather_forward(tg_tape *tape, node *y) {
+  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, y->in[0]->dtype, y->in[1]->shape)) return;
+  move_elements(tape, y, y->dtype, y->data, y->in[0]->data, COPY_TO_PICKED);
+}
+
+static void gather_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  move_elements(tape, y, real_type(y->dtype), tgi_ready_to_add(into[0], y->in[0]), grad, ADD_TO_TABLE);
+}
+
+static tg_tensor gather_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  return tg_scatter_add(zeros_like(tape, y->in[input]), *(const int *)y->capture, input_of(tape, y, 1), grad);
+}
+
+OPERATION(gather_op) = {.name = "gather",
+                        .forward = gather_forward,
+                        .capture_size = sizeof(int),
+                        .backward = gather_backward,
+                        .recorded = gather_recorded,
+                        .types = TAKES_ANY,
+                        .unpromoted = 1U << 1};
+
+tg_tensor tg_gather(tg_tensor x, int axis, tg_tensor indices) {
+  tg_tape *tape = TAPE_OF(x, indices);
+  ENTER(tape);
+  return tgi_record(tape, &gather_op, (const tg_tensor[]){x, indices}, 2, &axis);
+}
+
+// ---- scatter_add. Its source has been cut down to the indices' shape. ----
+
+static void scatter_add_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, x->dtype, x->shape)) return;
+  tgi_store(tape, y->dtype, y->data, x->data, y->numel, false);
+  move_elements(tape, y, y->dtype, y->data, y->in[2]->data, ADD_TO_TABLE);
+}
+
+static void scatter_add_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  if (into[0].data) tgi_store(tape, y->dtype, into[0].data, grad, y->numel, into[0].add);
+  if (into[2].data) move_elements(tape, y, y->dtype, tgi_ready_to_add(into[2], y->in[2]), grad, ADD_TO_PICKED);
+}
+
+static tg_tensor scatter_add_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  return input == 0 ? grad : tg_gather(grad, *(const int *)y->capture, input_of(tape, y, 1));
+}
+
+OPERATION(scatter_add_op) = {.name = "scatter_add",
+                             .forward = scatter_add_forward,
+                             .capture_size = sizeof(int),
+                             .backward = scatter_add_backward,
+                             .recorded = scatter_add_recorded,
+                             .types = TAKES_NUMBERS,
+                             .unpromoted = 1U << 1};
+
+static tg_tensor cut_source(tg_tape *tape, tg_tensor source, tg_tensor indices) {
+  const node *from = node_of(tape, source), *at = node_of(tape, indices);
+  if (!from || !at) return invalid(tape);
+  if (tgi_same_shape(from->shape, at->shape)) return source;
+  bool fits = from->shape->count == at->shape->count;
+  for (int i = 0; fits && i < at->shape->count; i++) fits = at->shape->at[i] <= from->shape->at[i];
+  if (!fits) {
+    return tgi_fail(tape, TG_ERROR_SHAPE, "the source %s must have the rank of the indices %s, and be no smaller",
+                    SHAPE_TEXT(from->shape), SHAPE_TEXT(at->shape));
+  }
+  return tgi_read_window(source, &(window){*at->shape, tgi_strides(from->shape), 0});
+}
+
+tg_tensor tg_scatter_add(tg_tensor x, int axis, tg_tensor indices, tg_tensor source) {
+  tg_tape *tape = TAPE_OF(x, indices, source);
+  ENTER(tape);
+  return tgi_run(tape, &scatter_add_op, (const tg_tensor[]){x, indices, cut_source(tape, source, indices)}, 3, &axis);
+}

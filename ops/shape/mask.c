@@ -1,0 +1,70 @@
+// Replacing some elements with a constant. They get no gradient.
+#include <string.h>
+
+#include "engine/walk.h"
+#include "ops/core/axes.h"
+
+typedef struct {
+  int64_t diagonal;
+  bool upper;
+} triangle;
+
+// Stores or adds the triangle of each matrix, in y's shape. Storing puts zeros in the rest.
+static void copy_triangle(const tg_tape *tape, const node *y, tg_dtype dtype, void *to, const void *from, bool add) {
+  const triangle *kept = y->capture;
+  const int64_t rows = y->shape->at[y->shape->count - 2], columns = y->shape->at[y->shape->count - 1];
+  const int64_t diagonal = larger(-rows, smaller(kept->diagonal, columns));
+  if (!add) memset(to, 0, (size_t)y->numel * size_of(dtype));
+  for (int64_t start = 0, row = 0; start < y->numel; start += columns, row = row + 1 < rows ? row + 1 : 0) {
+    const int64_t edge = larger(0, smaller(row + diagonal + !kept->upper, columns));
+    const int64_t first = start + (kept->upper ? edge : 0), count = kept->upper ? columns - edge : edge;
+    tgi_store(tape, dtype, element_at(to, dtype, first), element_at(from, dtype, first), count, add);
+  }
+}
+
+static void triangle_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  if (x->shape->count < 2) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s is not [..., rows, columns]", SHAPE_TEXT(x->shape));
+  } else if (tgi_give_value(tape, y, x->dtype, x->shape)) {
+    copy_triangle(tape, y, y->dtype, y->data, x->data, false);
+  }
+}
+
+static void triangle_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  copy_triangle(tape, y, real_type(y->dtype), into[0].data, grad, into[0].add);
+}
+
+static tg_tensor triangle_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  (void)tape, (void)input;
+  const triangle *kept = y->capture;
+  return kept->upper ? tg_triu(grad, kept->diagonal) : tg_tril(grad, kept->diagonal);
+}
+
+#define KEEPS_TRIANGLE(op_name)                                                                                      \
+  {                                                                                                                  \
+    .name = (op_name), .forward = triangle_forward, .capture_size = sizeof(triangle), .backward = triangle_backward, \
+    .recorded = triangle_recorded, .types = TAKES_ANY                                                                \
+  }
+OPERATION(tril_op) = KEEPS_TRIANGLE("tril");
+OPERATION(triu_op) = KEEPS_TRIANGLE("triu");
+
+tg_tensor tg_tril(tg_tensor x, int64_t diagonal) {
+  ENTER(x.tape);
+  return tgi_record(x.tape, &tril_op, &x, 1, &(triangle){diagonal, false});
+}
+
+tg_tensor tg_triu(tg_tensor x, int64_t diagonal) {
+  ENTER(x.tape);
+  return tgi_record(x.tape, &triu_op, &x, 1, &(triangle){diagonal, true});
+}
+
+tg_tensor tg_masked_fill(tg_tensor x, tg_tensor mask, double value) {
+  tg_tape *tape = TAPE_OF(x, mask);
+  ENTER(tape);
+  const node *n = node_of(tape, x);
+  if (!n || !node_of(tape, mask)) return invalid(tape);
+  // A float may overflow: -1e9 stands for -inf in attention masks, and is that in f16.
+  if (!is_float(n->dtype) && !tgi_check_fill(tape, n->dtype, value)) return invalid(tape);
+  return tg_where(mask, tgi_number(tape, n->dtype, value), x);
+}

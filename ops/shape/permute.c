@@ -1,0 +1,97 @@
+// Reordering axes.
+#include "engine/walk.h"
+#include "ops/core/axes.h"
+#include "ops/linalg/gemm.h"
+
+enum { SMALLEST_TRANSPOSED = 4 };
+
+// If the last axis moves, the copy is a batch of matrix transpositions. This finds the outer axis that is contiguous in
+// the source, or gives -1 if copying row by row is as good.
+static int axis_to_transpose(const row_walk *walk, tg_dtype dtype) {
+  if (dtype != real_type(dtype) || walk->length < SMALLEST_TRANSPOSED) return -1;
+  for (int axis = 0; axis < walk->outer_rank; axis++) {
+    if (walk->outer_stride[axis][1] == 1 && walk->outer_size[axis] >= SMALLEST_TRANSPOSED) return axis;
+  }
+  return -1;
+}
+
+// Stores or adds `from`, read with its axes reordered, into `to`, which has the reordered shape.
+static void copy_permuted(tg_tape *tape, tg_dtype dtype, gradient to, const tg_dims *to_shape, const void *from,
+                          const tg_dims *from_shape, const tg_dims *axes) {
+  const tg_dims own_strides = tgi_strides(from_shape);
+  strided_copy copy = {to.data, from, tgi_strides(to_shape), {.count = axes->count}, to.add};
+  for (int i = 0; i < axes->count; i++) copy.from_strides.at[i] = own_strides.at[axes->at[i]];
+  row_walk walk;
+  tgi_plan_walk(&walk, to_shape, (const tg_dims[]){copy.to_strides, copy.from_strides}, 2);
+  const int axis = walk.rows ? axis_to_transpose(&walk, dtype) : -1;
+  if (axis < 0) {
+    tgi_copy_strided(tape, dtype, to_shape, &copy);
+    return;
+  }
+  const int64_t numel = walk.rows * walk.length, columns = walk.outer_size[axis];
+  void *transposed_copy = to.add ? tgi_scratch(tape, numel, size_of(dtype)) : to.data;
+  if (!transposed_copy) return;
+  walk.outer_size[axis] = 1;  // each "row" of the walk is now a whole matrix
+  for (int64_t i = 0; i < walk.rows / columns; i++) {
+    int64_t start[MAX_WALKED];
+    row_start(&walk, i, start);
+    tgi_transpose(tape, dtype, element_at(transposed_copy, dtype, start[0]), walk.outer_stride[axis][0],
+                  element_at(from, dtype, start[1]), walk.step[1], walk.length, columns);
+  }
+  if (to.add) tgi_store(tape, dtype, to.data, transposed_copy, numel, true);
+}
+
+static tg_dims inverse_of(const tg_dims *axes) {
+  tg_dims inverse = {.count = axes->count};
+  for (int i = 0; i < axes->count; i++) inverse.at[axes->at[i]] = i;
+  return inverse;
+}
+
+// The capture is the list of axes, made non-negative here.
+static void permute_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  tg_dims *axes = y->capture, shape = *x->shape;
+  unsigned chosen;
+  if (!tgi_check_axes(tape, x->shape, axes, &chosen)) return;
+  if (axes->count != shape.count) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "axes %s must name each axis of %s once", SHAPE_TEXT(axes), SHAPE_TEXT(x->shape));
+    return;
+  }
+  for (int i = 0; i < shape.count; i++) {
+    if (axes->at[i] < 0) axes->at[i] += shape.count;
+    shape.at[i] = x->shape->at[axes->at[i]];
+  }
+  if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
+  copy_permuted(tape, y->dtype, (gradient){y->data, false}, y->shape, x->data, x->shape, axes);
+}
+
+static void permute_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const tg_dims inverse = inverse_of(y->capture);
+  copy_permuted(tape, real_type(y->dtype), into[0], y->in[0]->shape, grad, y->shape, &inverse);
+}
+
+static tg_tensor permute_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  (void)tape, (void)input;
+  return tg_permute(grad, inverse_of(y->capture));
+}
+
+OPERATION(permute_op) = {.name = "permute",
+                         .forward = permute_forward,
+                         .capture_size = sizeof(tg_dims),
+                         .backward = permute_backward,
+                         .recorded = permute_recorded,
+                         .types = TAKES_ANY};
+
+tg_tensor tg_permute(tg_tensor x, tg_dims axes) {
+  ENTER(x.tape);
+  return tgi_record(x.tape, &permute_op, &x, 1, &axes);
+}
+
+tg_tensor tg_transpose(tg_tensor x, int axis_a, int axis_b) {
+  ENTER(x.tape);
+  const node *n = tgi_node_along(x, &axis_a);
+  if (!n || !tgi_check_axis(x.tape, n->shape, &axis_b)) return invalid(x.tape);
+  tg_dims axes = {.count = n->shape->count};
+  for (int i = 0; i < axes.count; i++) axes.at[i] = i == axis_a ? axis_b : i == axis_b ? axis_a : i;
+  return tg_permute(x, axes);
+}

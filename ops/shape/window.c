@@ -1,0 +1,84 @@
+#include "ops/shape/window.h"
+
+#include "engine/walk.h"
+
+static void copy_out(const tg_tape *tape, tg_dtype dtype, const window *part, void *to, const void *whole, bool add) {
+  const void *from = element_at(whole, dtype, part->offset);
+  tgi_copy_strided(tape, dtype, &part->shape, &(strided_copy){to, from, tgi_strides(&part->shape), part->strides, add});
+}
+
+static void copy_in(const tg_tape *tape, tg_dtype dtype, const window *part, void *whole, const void *from, bool add) {
+  void *to = element_at(whole, dtype, part->offset);
+  tgi_copy_strided(tape, dtype, &part->shape, &(strided_copy){to, from, part->strides, tgi_strides(&part->shape), add});
+}
+
+// ---- Reading ----
+
+static bool is_contiguous(const window *part) {
+  const tg_dims packed = tgi_strides(&part->shape);
+  for (int axis = 0; axis < packed.count; axis++) {
+    if (part->shape.at[axis] != 1 && part->strides.at[axis] != packed.at[axis]) return false;
+  }
+  return true;
+}
+
+void tgi_window_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  const window *part = y->capture;
+  if (x->numel && !x->variable && is_contiguous(part)) {  // x never changes, so sharing it is as good as a copy
+    if (tgi_give_view(tape, y, x, &part->shape)) y->data = element_at(x->data, x->dtype, part->offset);
+  } else if (tgi_give_value(tape, y, x->dtype, &part->shape) && y->numel) {
+    copy_out(tape, x->dtype, part, y->data, x->data, false);
+  }
+}
+
+void tgi_window_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  if (y->numel < y->in[0]->numel) tgi_ready_to_add(into[0], y->in[0]);
+  if (y->numel) copy_in(tape, real_type(y->dtype), y->capture, into[0].data, grad, into[0].add);
+}
+
+tg_tensor tgi_window_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  (void)tape;
+  return tgi_write_window(grad, y->capture, y->in[input]->shape, 0);
+}
+
+OPERATION(slice_op) = READS_WINDOW("slice");
+
+tg_tensor tgi_read_window(tg_tensor x, const window *part) { return tgi_record(x.tape, &slice_op, &x, 1, part); }
+
+// ---- Writing ----
+
+typedef struct {
+  window part;
+  tg_dims shape;
+  double fill;
+} padding;
+
+static void pad_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  const padding *pad = y->capture;
+  if (!tgi_give_value(tape, y, x->dtype, &pad->shape)) return;
+  if (x->numel < y->numel) tgi_fill(y->data, y->dtype, y->numel, pad->fill);
+  if (x->numel) copy_in(tape, y->dtype, &pad->part, y->data, x->data, false);
+}
+
+static void pad_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const padding *pad = y->capture;
+  if (y->in[0]->numel) copy_out(tape, real_type(y->dtype), &pad->part, into[0].data, grad, into[0].add);
+}
+
+static tg_tensor pad_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  (void)tape, (void)input;
+  return tgi_read_window(grad, &((const padding *)y->capture)->part);
+}
+
+OPERATION(pad_op) = {.name = "pad",
+                     .forward = pad_forward,
+                     .capture_size = sizeof(padding),
+                     .backward = pad_backward,
+                     .recorded = pad_recorded,
+                     .types = TAKES_ANY};
+
+tg_tensor tgi_write_window(tg_tensor x, const window *part, const tg_dims *shape, double fill) {
+  return tgi_record(x.tape, &pad_op, &x, 1, &(padding){*part, *shape, fill});
+}

@@ -1,0 +1,6 @@
+load("//tools:rules.bzl", "tg_tests")
+
+tg_tests(
+    name = "reduce",
+    srcs = glob(["*_test.c"]),
+)

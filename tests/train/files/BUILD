@@ -1,7 +1,0 @@
-load("//tools:rules.bzl", "tg_tests")
-
-tg_tests(
-    name = "files",
-    srcs = glob(["*_test.c"]),
-    data = glob(["fixtures/*"]),
-)
