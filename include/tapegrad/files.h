@@ -1,9 +1,10 @@
-// Files: models as safetensors, arrays as NPY and IDX, and tables as CSV.
+// Files: models as safetensors, and arrays as NPY and IDX.
 //
 // A file that is missing, damaged or past a limit is TG_ERROR_FILE, with its path and the cause in the message. A null
 // path is TG_ERROR_ARGUMENT. Only regular files are read, not pipes. What a reader returns is a constant on the tape.
 #pragma once
 
+#include "tapegrad/csv.h"
 #include "tapegrad/engine.h"
 #include "tapegrad/optimizers.h"
 
@@ -43,44 +44,5 @@ tg_tensor tg_read_idx(tg_tape *tape, const char *path);
 tg_tensor tg_read_npy(tg_tape *tape, const char *path);
 // Writes x as a .npy file, in the way that tg_save does. NumPy has no bf16, so that is written as f32.
 tg_status tg_write_npy(tg_tensor x, const char *path);
-
-// ---- Tables ----
-
-// A list of texts. One that a call returns lives as long as a tensor made by that call would.
-typedef struct {
-  const char *const *at;
-  int count;
-} tg_names;
-
-// By default the file decides, and where it could be read either way that is an error which names the option.
-typedef enum { TG_CSV_DETECT, TG_CSV_YES, TG_CSV_NO } tg_csv_choice;
-
-typedef struct {
-  const char *const *columns;  // by header name in any letter case, or "1", "2"... with no header; all by default
-  int column_count;
-  char delimiter;             // by default comma, semicolon, tab or bar, as the file has it
-  char decimal;               // '.' or ','; by default as the file has it
-  tg_csv_choice header;       // whether the first row of the table holds names
-  int skip_lines;             // at the top of the file; a title is passed over without this
-  tg_csv_choice ignore_case;  // whether the labels "Yes" and "yes" are one class
-  tg_names classes;           // the classes in order, such as those of the training file; by default the labels, sorted
-} tg_csv_options;
-
-// The chosen columns of a CSV file, plain or gzipped, as numbers: [rows, columns]. Blank rows are passed over. Any
-// other empty cell, or one that is not a number that `dtype` holds, is TG_ERROR_FILE with its line and column.
-tg_tensor tg_read_csv(tg_tape *tape, const char *path, tg_dtype dtype, tg_csv_options options);
-
-// One column of labels, text or numbers, as class numbers: [rows], i64. If `classes` is not null it receives their
-// names (none on error). options.columns is not used.
-tg_tensor tg_read_csv_classes(tg_tape *tape, const char *path, const char *column, tg_csv_options options,
-                              tg_names *classes);
-
-typedef struct {
-  tg_names names;       // as the header spells them
-  const bool *is_text;  // for each column: most of its cells are words, so tg_read_csv_classes is its reader
-  int64_t rows;
-} tg_csv_columns;
-// Describes the chosen columns; all zero on error. The arrays live as long as a tensor made by this call would.
-tg_csv_columns tg_read_csv_columns(tg_tape *tape, const char *path, tg_csv_options options);
 
 TG_END_DECLARATIONS

@@ -5,7 +5,7 @@
 #include <locale.h>
 #include <string.h>
 
-#include "tapegrad/files.h"
+#include "tapegrad/csv.h"
 #include "train/io/csv_cells.h"
 #include "train/io/reader.h"
 
