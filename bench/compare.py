@@ -1,4 +1,4 @@
-"""Times tapegrad beside its peers and prints a Markdown table. bench/run builds what this needs, and calls it."""
+"""Times tapegrad beside its peers and prints Markdown tables. bench/run builds what this needs, and calls it."""
 
 import argparse
 import json
@@ -8,103 +8,180 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 # The least ratio to the fastest peer that each should reach, at its own size.
-WORKLOADS = {"tiny": 10, "mlp": 1.4, "cnn": 2.5, "lstm": 1.5, "gpt": 1.5, "chain": 1, "scalar": 3}
-PEERS = {"torch": "PyTorch", "jax": "JAX", "adolc": "ADOL-C"}
+TARGETS = {
+    **{"tiny": 10, "mlp": 1.4, "cnn": 2.5, "lstm": 1.5, "gpt": 1.5, "chain": 1},
+    **{"dscnn": 1.6, "resnet": 1.25, "anomaly": 1.35, "llama": 1.45, "wavenet": 2.2},
+    **{"pinn": 1.3, "mixture": 0.9, "factor": 4, "spring": 0.4, "scalar": 2, "scalar_functions": 1.5},
+}
+PEERS = {"torch": "PyTorch", "torch-compile": "torch.compile", "jax": "JAX", "adolc": "ADOL-C"}
 LOSS_TOLERANCE = 1e-4
 CORES = sorted(os.sched_getaffinity(0))
+# With these, malloc keeps its memory between steps, which is the peers' best case. Without the last, it would unmap
+# other threads' arenas, and JAX would take four times as long over `chain` on two.
+MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
 Result = dict[str, float]
 
 
-def commands(args: argparse.Namespace, name: str) -> dict[str, list[str]]:
-    sizes = [f"--width={args.width}", f"--batch={args.batch}", f"--odd={int(args.odd)}"]
-    ours = {"tapegrad": [args.tapegrad, *sizes, name]}
-    if name == "scalar":
-        return ours | {"adolc": [args.adolc, str(int(10000 * args.width) * args.batch + args.odd)]}
-    script = str(Path(__file__).parent / "peers" / "workloads.py")
-    return ours | {peer: [sys.executable, script, peer, str(args.threads), name, *sizes] for peer in ("torch", "jax")}
+class Size(NamedTuple):
+    width: float = 1
+    batch: int = 1
+    odd: int = 0
+
+
+OTHER_SIZES = {"`--width 0.5`": Size(width=0.5), "`--width 2`": Size(width=2), "`--odd`": Size(odd=1)}
+
+
+def start(command: list[str], threads: int) -> subprocess.Popen[str]:
+    os.sched_setaffinity(0, CORES[:threads])
+    environment = os.environ | MALLOC | {"OMP_NUM_THREADS": str(threads)}
+    return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def run(command: list[str], threads: int) -> Result:
-    # With these, malloc keeps its memory between steps, which is the peers' best case. Without the last, it would unmap
-    # other threads' arenas, and JAX would take four times as long over `chain` on two.
-    settings = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
-    environment = os.environ | settings | {"OMP_NUM_THREADS": str(threads)}
-    os.sched_setaffinity(0, CORES[:threads])
-    result: Result = json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+    process = start(command, threads)
+    output = process.communicate()[0]
+    if process.returncode:
+        sys.exit(f"{' '.join(command)} failed")
+    result: Result = json.loads(output)
     return result
 
 
-def check_losses(name: str, results: dict[str, Result]) -> None:
-    for peer, result in results.items():
+class Bench:
+    """Runs each side. A Python peer is one process for the whole run, which waits while the others have their turn."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        self.timing = [f"--seconds={args.seconds}", *["--cpu-time"] * args.cpu_time]
+        self.processes: dict[str, subprocess.Popen[str]] = {}
+        self.disagreements: set[str] = set()
+
+    def ours(self, name: str, size: Size, threads: int) -> Result:
+        sizes = [f"--{field}={value}" for field, value in size._asdict().items()]
+        return run([self.args.tapegrad, *sizes, *self.timing, name], threads)
+
+    def theirs(self, peer: str, name: str, size: Size) -> Result | None:
+        if (peer == "adolc") != name.startswith("scalar"):
+            return None
+        if peer == "adolc":
+            count = int(10000 * size.width) * size.batch + size.odd
+            return run([self.args.adolc, name, str(count), "cpu" if self.args.cpu_time else "wall"], self.args.threads)
+        if peer not in self.processes:
+            script = str(Path(__file__).parent / "peers" / "workloads.py")
+            self.processes[peer] = start([sys.executable, "-B", script, peer, *self.timing], self.args.threads)
+        process = self.processes[peer]
+        assert process.stdin and process.stdout
+        print(name, *size, file=process.stdin, flush=True)
+        result: Result | None = json.loads(process.stdout.readline() or sys.exit(f"{peer} failed on {name}"))
+        return result
+
+    def check_losses(self, name: str, size: Size, ours: Result, peer: str, theirs: Result) -> None:
         for key in ("loss1", "loss10"):
-            ours = results["tapegrad"][key]
-            if not math.isclose(ours, result[key], rel_tol=LOSS_TOLERANCE):
-                sys.exit(f"{name}: our {key} is {ours}, but {peer}'s is {result[key]}")
+            if not math.isclose(ours[key], theirs[key], rel_tol=LOSS_TOLERANCE):
+                self.disagreements.add(f"{name} at {size}: our {key} is {ours[key]}, but {peer}'s is {theirs[key]}")
+
+    def compare(self, name: str, size: Size) -> tuple[Result, dict[str, float]]:
+        """Our result and each peer's time, as medians over rounds in which the sides take turns."""
+        our_times: list[float] = []
+        times: dict[str, list[float]] = {}
+        for _ in range(self.args.rounds):
+            ours = self.ours(name, size, self.args.threads)
+            our_times.append(ours["us"])
+            for peer in self.args.peers:
+                if theirs := self.theirs(peer, name, size):
+                    self.check_losses(name, size, ours, peer, theirs)
+                    times.setdefault(peer, []).append(theirs["us"])
+        return ours | {"us": statistics.median(our_times)}, {peer: statistics.median(t) for peer, t in times.items()}
 
 
-def target(args: argparse.Namespace, name: str, ratio: float) -> str:
-    least = 5 if name == "tiny" and args.threads > 1 else WORKLOADS[name]
-    if (args.width, args.batch, args.odd) != (1, 1, False):
-        least = 1
-    return f"{least}×" if ratio >= least else f"{least}×, missed"
+def ratio(ours: Result, times: dict[str, float]) -> str:
+    return f"{min(times.values()) / ours['us']:.2f}×" if times else ""
 
 
-def table_row(args: argparse.Namespace, name: str) -> list[str]:
-    rounds = []
-    for _ in range(args.rounds):
-        rounds.append({peer: run(command, args.threads) for peer, command in commands(args, name).items()})
-        check_losses(name, rounds[-1])
-    times = {peer: statistics.median(results[peer]["us"] for results in rounds) for peer in rounds[0]}
-    ours, last = times.pop("tapegrad"), rounds[-1]["tapegrad"]
-    ratio = min(times.values()) / ours
+def microseconds(time: float) -> str:
+    return f"{time:,.1f}" if time < 100 else f"{time:,.0f}"
+
+
+def main_row(bench: Bench, name: str) -> list[str]:
+    size = bench.args.size
+    ours, times = bench.compare(name, size)
+    least = 5 if name == "tiny" and bench.args.threads > 1 else TARGETS[name]
+    missed = times and min(times.values()) < least * ours["us"]
     return [
-        name,
-        f"{ours:,.1f}" if ours < 100 else f"{ours:,.0f}",
-        *(f"{times[peer]:,.0f}" if peer in times else "" for peer in PEERS),
-        f"{ratio:.2f}×",
-        target(args, name, ratio),
-        f"{last['loss1']:.6g}, {last['loss10']:.6g}",
-        f"{last['peak_mb']:.0f}",
+        microseconds(ours["us"]),
+        *(microseconds(times[peer]) if peer in times else "" for peer in bench.args.peers),
+        ratio(ours, times),
+        f"{least}×{', missed' if missed else ''}" if size == Size() else "",
+        f"{ours['loss1']:.6g}, {ours['loss10']:.6g}",
+        f"{ours['peak_mb']:.0f}",
     ]
 
 
-def scaling_row(args: argparse.Namespace, name: str) -> list[str]:
+def sizes_row(bench: Bench, name: str) -> list[str]:
+    return [ratio(*bench.compare(name, size)) for size in OTHER_SIZES.values()]
+
+
+def scaling_row(bench: Bench, name: str) -> list[str]:
     """Each ratio is between neighbouring runs, so that a slow spell of the machine falls on both."""
-    plain = commands(args, name)["tapegrad"]
-    tenfold = commands(argparse.Namespace(**vars(args) | {"batch": 10 * args.batch}), name)["tapegrad"]
+    size = bench.args.size
     ratios = []
-    for _ in range(args.rounds):
-        two, one, large = run(plain, 2), run(plain, 1), run(tenfold, 1)
+    for _ in range(bench.args.rounds):
+        two, one = bench.ours(name, size, 2), bench.ours(name, size, 1)
+        large = bench.ours(name, size._replace(batch=10 * size.batch), 1)
         ratios.append((two["us"] / one["us"], large["us"] / one["us"], large["peak_mb"] / one["peak_mb"]))
-    return [name, *(f"{statistics.median(column):.2f}×" for column in zip(*ratios, strict=True))]
+    return [f"{statistics.median(column):.2f}×" for column in zip(*ratios, strict=True)]
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description="Microseconds a step, beside the peers.")
-    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(WORKLOADS)}; default all")
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(TARGETS)}; default all")
+    parser.add_argument("--peers", default=",".join(PEERS), help="those to run, with commas (default %(default)s)")
     parser.add_argument("--threads", type=int, default=1, help="threads and cores for every side (default 1)")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes (default 3)")
+    parser.add_argument("--seconds", type=float, default=0.3, help="of timed steps in a turn (default 0.3)")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine: leaves out waiting for a core")
     parser.add_argument("--width", type=float, default=1, help="multiplies each model's width")
     parser.add_argument("--batch", type=int, default=1, help="multiplies each batch, or the length of the tape")
     parser.add_argument("--odd", action="store_true", help="adds 1 to most sizes")
-    parser.add_argument("--scaling", action="store_true", help="tapegrad against itself: two threads, ten batches")
+    table = parser.add_mutually_exclusive_group()
+    table.add_argument("--sizes", action="store_true", help="the ratios at half and twice the width, and at odd sizes")
+    table.add_argument("--scaling", action="store_true", help="tapegrad against itself: two threads, ten batches")
     parser.add_argument("--tapegrad", help=argparse.SUPPRESS)
     parser.add_argument("--adolc", help=argparse.SUPPRESS)
-    args = parser.parse_args()
-    if unknown := set(args.names) - set(WORKLOADS):
+    args = parser.parse_intermixed_args()
+    args.peers, args.size = args.peers.split(","), Size(args.width, args.batch, int(args.odd))
+    if unknown := set(args.names) - set(TARGETS):
         parser.error(f"no workload is called {unknown.pop()}")
+    if unknown := set(args.peers) - set(PEERS):
+        parser.error(f"no peer is called {unknown.pop()}")
     if args.scaling and (args.threads != 1 or len(CORES) < 2):
         parser.error("--scaling chooses its own threads, and needs two cores")
-    if not 1 <= args.threads <= len(CORES) or args.rounds < 1:
-        parser.error(f"--threads is from 1 to {len(CORES)} here, and --rounds at least 1")
-    header = ["workload", "tapegrad", *PEERS.values(), "ratio", "target", "losses 1, 10", "peak MB"]
+    if args.sizes and args.size != Size():
+        parser.error("--sizes chooses its own sizes")
+    if not 1 <= args.threads <= len(CORES) or args.rounds < 1 or not args.seconds > 0:
+        parser.error(f"--threads is from 1 to {len(CORES)} here, and --rounds and --seconds are positive")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    row = main_row
+    header = ["tapegrad", *(PEERS[peer] for peer in args.peers), "ratio", "target", "losses 1, 10", "peak MB"]
+    if args.sizes:
+        row, header = sizes_row, list(OTHER_SIZES)
     if args.scaling:
-        header = ["workload", "time on two threads", "time at ten times the batch", "memory at ten times the batch"]
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    for name in args.names or WORKLOADS:
-        print("| " + " | ".join((scaling_row if args.scaling else table_row)(args, name)) + " |", flush=True)
+        row = scaling_row
+        header = ["time on two threads", "time at ten times the batch", "memory at ten times the batch"]
+    print(f"| workload | {' | '.join(header)} |\n" + "|---" * (1 + len(header)) + "|", flush=True)
+    bench = Bench(args)
+    for name in args.names or TARGETS:
+        print(f"| {name} | {' | '.join(row(bench, name))} |", flush=True)
+    for process in bench.processes.values():
+        process.communicate()
+    if bench.disagreements:
+        sys.exit("\n".join(sorted(bench.disagreements)))
 
 
 if __name__ == "__main__":

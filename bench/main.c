@@ -1,7 +1,8 @@
-// workloads [--width F] [--batch N] [--odd 1] NAME...
+// workloads [--width F] [--batch N] [--odd 1] [--seconds F] [--cpu-time] NAME...
 //
 // Prints one JSON line a workload: the median microseconds of a step (forward, backward and update), the fastest step,
-// the losses of the first and tenth steps, and the peak memory of the process so far.
+// the losses of the first and tenth steps, and the peak memory of the process so far. Each is timed for --seconds. On a
+// busy machine, --cpu-time leaves out the time that the process spends waiting for a core.
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,35 +12,58 @@
 
 // Later, on a memorised batch, subnormal numbers would distort the time.
 enum { WARM_UP_STEPS = 10, MOST_STEPS = 300 };
-static const double MOST_SECONDS = 1;
 
 typedef struct {
+  scale by;
+  double seconds;
+  clockid_t clock;
+} settings;
+
+typedef struct {
+  const workload *what;
   tg_tape *tape;
   model net;
   tg_optimizer *optimizer;
-  tg_tensor *scalars;  // for `scalar`, which has no model
+  tg_tensor *scalars;  // for a sum of terms, which has no model
   int scalar_count;
   double gradient_sum;
-} workload;
+} trial;
 
-static double step(workload *w) {
-  const tg_mark mark = tg_tape_mark(w->tape);
-  double value;
-  if (w->scalars) {
-    value = rosenbrock(w->tape, w->scalars, w->scalar_count, &w->gradient_sum);
+// One step as a function of its inputs. The output is the loss.
+static void train(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
+  trial *t = context;
+  outputs[0] = model_loss(&t->net, inputs);
+  tg_backward(outputs[0]);
+  tg_step(t->optimizer);
+}
+
+static tg_tensor differentiate_sum(trial *t) {
+  tg_tensor *x = t->scalars;
+  for (int i = 0; i < t->scalar_count; i++) x[i] = tg_scalar_variable(t->tape, 0.5 + (i % 100) / 100.0);
+  tg_tensor sum = tg_full(t->tape, TG_F64, TG_NO_DIMS, 0);
+  for (int i = 0; i + 1 < t->scalar_count; i++) sum = tg_add(sum, t->what->term(x[i], x[i + 1]));
+  tg_backward(sum);
+  t->gradient_sum = 0;
+  for (int i = 0; i < t->scalar_count; i++) t->gradient_sum += tg_item(tg_grad(x[i]));
+  return sum;
+}
+
+static double step(trial *t) {
+  const tg_mark mark = tg_tape_mark(t->tape);
+  tg_tensor loss;
+  if (t->scalars) {
+    loss = differentiate_sum(t);
   } else {
-    const tg_tensor loss = w->net.loss(&w->net);
-    value = tg_item(loss);
-    tg_backward(loss);
-    tg_step(w->optimizer);
+    train(t->net.batch, &loss, t);
   }
-  tg_tape_rewind(w->tape, mark);
+  const double value = tg_item(loss);
+  tg_tape_rewind(t->tape, mark);
   return value;
 }
 
-static double seconds(void) {
+static double seconds(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
@@ -58,66 +82,81 @@ static int ascending(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void measure(workload *w, const char *name) {
-  double losses[WARM_UP_STEPS], times[MOST_STEPS];
-  for (int i = 0; i < WARM_UP_STEPS; i++) losses[i] = step(w);
+static void measure(trial *t, const settings *how) {
+  double losses[WARM_UP_STEPS], times[MOST_STEPS], total = 0;
+  for (int i = 0; i < WARM_UP_STEPS; i++) losses[i] = step(t);
   int count = 0;
-  for (double total = 0; total < MOST_SECONDS && count < MOST_STEPS; total += times[count++]) {
-    const double start = seconds();
-    step(w);
-    times[count] = seconds() - start;
-  }
+  do {
+    const double start = seconds(how->clock);
+    step(t);
+    total += times[count++] = seconds(how->clock) - start;
+  } while (total < how->seconds && count < MOST_STEPS);
   qsort(times, (size_t)count, sizeof *times, ascending);
-  printf(
-      "{\"peer\": \"tapegrad\", \"workload\": \"%s\", \"us\": %.2f, \"least_us\": %.2f, \"loss1\": %.17g, \"loss10\": "
-      "%.17g, "
-      "\"peak_mb\": %.1f}\n",
-      name, 1e6 * times[count / 2], 1e6 * times[0], losses[0], w->scalars ? w->gradient_sum : losses[WARM_UP_STEPS - 1],
-      peak_megabytes());
+  printf("{\"workload\": \"%s\", \"us\": %.2f, \"least_us\": %.2f, ", t->what->name, 1e6 * times[count / 2],
+         1e6 * times[0]);
+  printf("\"loss1\": %.17g, \"loss10\": %.17g, \"peak_mb\": %.1f}\n", losses[0],
+         t->scalars ? t->gradient_sum : losses[WARM_UP_STEPS - 1], peak_megabytes());
 }
 
-static tg_optimizer *optimizer_for(tg_tape *tape, const model *net) {
-  if (!net->adam)
-    return tg_sgd(tape, (tg_sgd_options){.learning_rate = 0.01, .params = net->p, .param_count = net->param_count});
+static tg_optimizer *optimizer_for(const trial *t) {
+  const model *m = &t->net;
+  if (t->what->optimizer == SGD)
+    return tg_sgd(t->tape, (tg_sgd_options){.learning_rate = 0.01, .params = m->params, .param_count = m->param_count});
   tg_adamw_options options = tg_adamw_defaults();
-  options.params = net->p;
-  options.param_count = net->param_count;
-  return tg_adamw(tape, options);
+  options.params = m->params;
+  options.param_count = m->param_count;
+  return tg_adamw(t->tape, options);
 }
 
-static bool run(const char *name, scale by) {
-  workload w = {.tape = tg_tape_new()};
-  if (strcmp(name, "scalar") == 0) {
-    w.scalar_count = (int)(10000 * by.width) * by.batch + by.odd;
-    w.scalars = calloc((size_t)w.scalar_count, sizeof *w.scalars);
-    if (!w.scalars) tg_tape_fail(w.tape, TG_ERROR_MEMORY, "out of memory");
-  } else if (make_model(w.tape, name, by, &w.net)) {
-    w.optimizer = optimizer_for(w.tape, &w.net);
+static bool run(const workload *what, const settings *how) {
+  trial t = {what, tg_tape_new()};
+  if (what->term) {
+    t.scalar_count = (int)(10000 * how->by.width) * how->by.batch + how->by.odd;
+    t.scalars = calloc((size_t)t.scalar_count, sizeof *t.scalars);
+    if (!t.scalars) tg_tape_fail(t.tape, TG_ERROR_MEMORY, "out of memory");
   } else {
-    tg_tape_fail(w.tape, TG_ERROR_ARGUMENT, "no workload is called %s: try tiny, mlp, cnn, lstm, gpt, chain or scalar",
-                 name);
+    make_model(t.tape, what->loss, how->by, &t.net);
+    t.optimizer = optimizer_for(&t);
   }
-  if (w.scalars || w.optimizer) measure(&w, name);
-  const bool ok = tg_tape_status(w.tape) == TG_OK;
-  free(w.scalars);
-  tg_optimizer_free(w.optimizer);
-  tg_tape_free(w.tape);
+  if (t.scalars || t.optimizer) measure(&t, how);
+  const bool ok = tg_tape_status(t.tape) == TG_OK;
+  free(t.scalars);
+  tg_optimizer_free(t.optimizer);
+  tg_tape_free(t.tape);
   return ok;
 }
 
+static const workload *find(const char *name) {
+  for (const workload *w = WORKLOADS; w->name; w++) {
+    if (strcmp(w->name, name) == 0) return w;
+  }
+  fprintf(stderr, "no workload is called %s; try", name);
+  for (const workload *w = WORKLOADS; w->name; w++) fprintf(stderr, " %s", w->name);
+  fputc('\n', stderr);
+  return NULL;
+}
+
 int main(int argc, char **argv) {
-  static const struct option OPTIONS[] = {{"width", 1, NULL, 'w'}, {"batch", 1, NULL, 'b'}, {"odd", 1, NULL, 'o'}, {0}};
-  scale by = {1, 1, 0};
+  static const struct option OPTIONS[] = {{"width", 1, NULL, 'w'},   {"batch", 1, NULL, 'b'},    {"odd", 1, NULL, 'o'},
+                                          {"seconds", 1, NULL, 's'}, {"cpu-time", 0, NULL, 'c'}, {0}};
+  settings how = {{1, 1, 0}, 1, CLOCK_MONOTONIC};
   bool ok = true;
   for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1; ok &= option != '?') {
-    if (option == 'w') by.width = strtod(optarg, NULL);
-    if (option == 'b') by.batch = (int)strtol(optarg, NULL, 10);
-    if (option == 'o') by.odd = strtol(optarg, NULL, 10) != 0;
+    if (option == 'w') how.by.width = strtod(optarg, NULL);
+    if (option == 'b') how.by.batch = (int)strtol(optarg, NULL, 10);
+    if (option == 'o') how.by.odd = strtol(optarg, NULL, 10) != 0;
+    if (option == 's') how.seconds = strtod(optarg, NULL);
+    if (option == 'c') how.clock = CLOCK_PROCESS_CPUTIME_ID;
   }
-  if (!ok || optind == argc || !(by.width >= 0.125 && by.width <= 100) || by.batch < 1 || by.batch > 1000) {
-    fputs("usage: workloads [--width 0.125..100] [--batch 1..1000] [--odd 1] NAME...\n", stderr);
+  ok &= how.by.width >= 0.125 && how.by.width <= 100 && how.by.batch >= 1 && how.by.batch <= 1000 && how.seconds > 0;
+  if (!ok || optind == argc) {
+    fputs("usage: workloads [--width 0.125..100] [--batch 1..1000] [--odd 1] [--seconds F] [--cpu-time] NAME...\n",
+          stderr);
     return 2;
   }
-  for (int i = optind; i < argc && ok; i++) ok = run(argv[i], by);
+  for (int i = optind; i < argc && ok; i++) {
+    const workload *what = find(argv[i]);
+    ok = what && run(what, &how);
+  }
   return ok ? 0 : 1;
 }

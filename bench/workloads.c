@@ -1,158 +1,264 @@
+// C leaves the order of arguments open, so no statement here asks for two parameters, or for two inputs.
 #include "bench/workloads.h"
 
-#include <math.h>
-#include <string.h>
-
-// ---- The models ----
-
-static tg_tensor tiny(const model *m) {
-  const tg_tensor *p = m->p;
-  const tg_tensor h = tg_tanh(tg_linear(tg_tanh(tg_linear(m->x, p[0], p[1])), p[2], p[3]));
-  return tg_mse_loss(tg_linear(h, p[4], p[5]), m->y);
-}
-
-static tg_tensor mlp(const model *m) {
-  const tg_tensor *p = m->p;
-  return tg_cross_entropy(tg_linear(tg_relu(tg_linear(m->x, p[0], p[1])), p[2], p[3]), m->y);
-}
-
-static tg_tensor cnn(const model *m) {
-  const tg_tensor *p = m->p;
-  const tg_conv_options same = {.padding_h = 1, .padding_w = 1};
-  const tg_pool_options halve = {.kernel_h = 2, .kernel_w = 2};
-  tg_tensor h = tg_max_pool2d(tg_relu(tg_conv2d(m->x, p[0], p[1], same)), halve);
-  h = tg_max_pool2d(tg_relu(tg_conv2d(h, p[2], p[3], same)), halve);
-  return tg_cross_entropy(tg_linear(tg_reshape(h, TG_DIMS(tg_shape(h).at[0], -1)), p[4], p[5]), m->y);
-}
-
-static tg_tensor next_token_loss(tg_tensor logits, tg_tensor y) {
-  return tg_cross_entropy(tg_reshape(logits, TG_DIMS(tg_numel(y), -1)), y);
-}
-
-static tg_tensor lstm(const model *m) {
-  const tg_tensor *p = m->p;
-  tg_tensor h = TG_NONE, c = TG_NONE;
-  return next_token_loss(tg_linear(tg_lstm(tg_embedding(m->x, p[0]), &h, &c, p[1], p[2], p[3]), p[4], p[5]), m->y);
-}
-
+static const double EPS = 1e-5;
 enum { HEADS = 4, LAYERS = 2 };
 
-static tg_tensor self_attention(tg_tensor x, tg_tensor qkv) {
-  const tg_dims shape = tg_shape(x);  // [batch, time, channels]
-  const tg_tensor parts = tg_reshape(tg_linear(x, qkv, TG_NONE), TG_DIMS(shape.at[0], shape.at[1], 3, HEADS, -1));
-  const tg_tensor by_head = tg_permute(parts, TG_DIMS(2, 0, 3, 1, 4));  // [3, batch, heads, time, dim]
-  tg_tensor heads[3];
-  for (int i = 0; i < 3; i++) heads[i] = tg_select(by_head, 0, i);
-  const tg_tensor mixed = tg_attention(heads[0], heads[1], heads[2], (tg_attention_options){.causal = true});
-  return tg_reshape(tg_transpose(mixed, 1, 2), shape);
+// ---- Layers ----
+
+static int64_t last_size(tg_tensor x) {
+  const tg_dims shape = tg_shape(x);
+  return shape.count ? shape.at[shape.count - 1] : 0;
 }
 
-static tg_tensor gpt(const model *m) {
-  tg_tensor h = tg_add(tg_embedding(m->x, m->p[0]), m->p[1]);
-  const tg_tensor *p = m->p + 2;
-  for (int layer = 0; layer < LAYERS; layer++, p += 8) {
-    h = tg_add(h, tg_linear(self_attention(tg_layer_norm(h, p[0], p[1], 1e-5), p[2]), p[3], TG_NONE));
-    h = tg_add(h, tg_linear(tg_gelu(tg_linear(tg_layer_norm(h, p[4], p[5], 1e-5), p[6], TG_NONE)), p[7], TG_NONE));
+static tg_tensor project(model *m, tg_tensor x, int64_t out) {
+  return tg_linear(x, param(m, TG_DIMS(out, last_size(x))), TG_NONE);
+}
+
+static tg_tensor dense(model *m, tg_tensor x, int64_t out) {
+  const tg_tensor weight = param(m, TG_DIMS(out, last_size(x)));
+  return tg_linear(x, weight, param(m, TG_DIMS(out)));
+}
+
+static tg_tensor layer_norm(model *m, tg_tensor x) {
+  const tg_tensor weight = param(m, TG_DIMS(last_size(x)));
+  return tg_layer_norm(x, weight, param(m, TG_DIMS(last_size(x))), EPS);
+}
+
+static tg_tensor batch_norm(model *m, tg_tensor x) {
+  const int64_t channels = tg_shape(x).at[1];
+  const tg_tensor weight = gain(m, channels);
+  return tg_batch_norm(x, TG_NONE, TG_NONE, weight, param(m, TG_DIMS(channels)), true, 0.1, EPS);
+}
+
+static tg_tensor conv(model *m, tg_tensor x, int64_t out, int size, int stride, int groups) {
+  const tg_conv_options options = {stride, stride, size / 2, size / 2, .groups = groups};
+  return tg_conv2d(x, param(m, TG_DIMS(out, tg_shape(x).at[1] / groups, size, size)), TG_NONE, options);
+}
+
+static tg_tensor conv1d(model *m, tg_tensor x, int64_t out, int size, int dilation) {
+  const tg_conv1d_options same = {.padding = dilation * (size / 2), .dilation = dilation};
+  return tg_conv1d(x, param(m, TG_DIMS(out, tg_shape(x).at[1], size)), TG_NONE, same);
+}
+
+static tg_tensor class_loss(model *m, tg_tensor logits) {
+  const int64_t classes = last_size(logits);
+  if (tg_shape(logits).count > 2) logits = tg_reshape(logits, TG_DIMS(-1, classes));
+  return tg_cross_entropy(logits, labels(m, TG_DIMS(tg_shape(logits).at[0]), classes));
+}
+
+static tg_tensor squared_loss(model *m, tg_tensor y) { return tg_mse_loss(y, numbers(m, tg_shape(y))); }
+
+// ---- Dense networks ----
+
+static tg_tensor tiny(model *m) {
+  tg_tensor h = numbers(m, TG_DIMS(many(m, 32), 2));
+  for (int layer = 0; layer < 2; layer++) h = tg_tanh(dense(m, h, wide(m, 16)));
+  return squared_loss(m, dense(m, h, 1));
+}
+
+static tg_tensor mlp(model *m) {
+  const tg_tensor x = numbers(m, TG_DIMS(many(m, 64), fixed(m, 784)));
+  return class_loss(m, dense(m, tg_relu(dense(m, x, wide(m, 128))), 10));
+}
+
+static tg_tensor anomaly(model *m) {
+  const tg_tensor x = numbers(m, TG_DIMS(many(m, 128), fixed(m, 640)));
+  tg_tensor h = x;
+  for (int layer = 0; layer < 9; layer++)
+    h = tg_relu(batch_norm(m, project(m, h, layer == 4 ? fixed(m, 8) : wide(m, 128))));
+  return tg_mse_loss(dense(m, h, last_size(x)), x);
+}
+
+// Fits u''(x).
+static tg_tensor pinn(model *m) {
+  const tg_tensor x = input_from(m, (draw){TG_DIMS(many(m, 512), 1), 1, .variable = true});
+  tg_tensor h = x;
+  for (int layer = 0; layer < 3; layer++) h = tg_tanh(dense(m, h, wide(m, 32)));
+  const tg_tensor slope = tg_derivative(tg_sum(project(m, h, 1)), x);
+  return squared_loss(m, tg_derivative(tg_sum(slope), x));
+}
+
+// ---- Convolutional networks ----
+
+static tg_tensor cnn(model *m) {
+  tg_tensor h = numbers(m, TG_DIMS(many(m, 64), 1, fixed(m, 28), fixed(m, 28)));
+  for (int layer = 0; layer < 2; layer++) {
+    const int64_t channels = wide(m, 16 << layer);
+    const tg_tensor weight = param(m, TG_DIMS(channels, tg_shape(h).at[1], 3, 3));
+    h = tg_conv2d(h, weight, param(m, TG_DIMS(channels)), (tg_conv_options){.padding_h = 1, .padding_w = 1});
+    h = tg_max_pool2d(tg_relu(h), (tg_pool_options){.kernel_h = 2, .kernel_w = 2});
   }
-  return next_token_loss(tg_linear(h, p[0], TG_NONE), m->y);
+  return class_loss(m, dense(m, tg_flatten(h, 1, 3), 10));
 }
 
-static tg_tensor chain(const model *m) {
-  const tg_tensor x = m->p[0];
+static tg_tensor dscnn(model *m) {
+  const int64_t c = wide(m, 64);
+  tg_tensor h = numbers(m, TG_DIMS(many(m, 32), 1, fixed(m, 49), fixed(m, 10)));
+  h = tg_conv2d(h, param(m, TG_DIMS(c, 1, 10, 4)), TG_NONE, (tg_conv_options){2, 2, .padding_h = 5, .padding_w = 1});
+  h = tg_relu(batch_norm(m, h));
+  for (int block = 0; block < 4; block++) {
+    h = tg_relu(batch_norm(m, conv(m, h, c, 3, 1, (int)c)));
+    h = tg_relu(batch_norm(m, conv(m, h, c, 1, 1, 1)));
+  }
+  return class_loss(m, dense(m, tg_mean_over(h, TG_DIMS(2, 3), false), 12));
+}
+
+static tg_tensor resnet(model *m) {
+  const int64_t c = wide(m, 16);
+  tg_tensor h = numbers(m, TG_DIMS(many(m, 32), 3, fixed(m, 32), fixed(m, 32)));
+  h = tg_relu(batch_norm(m, conv(m, h, c, 3, 1, 1)));
+  for (int stage = 0; stage < 3; stage++) {
+    tg_tensor block = tg_relu(batch_norm(m, conv(m, h, c << stage, 3, stage ? 2 : 1, 1)));
+    block = batch_norm(m, conv(m, block, c << stage, 3, 1, 1));
+    h = tg_relu(tg_add(block, stage ? conv(m, h, c << stage, 1, 2, 1) : h));
+  }
+  return class_loss(m, dense(m, tg_mean_over(h, TG_DIMS(2, 3), false), 10));
+}
+
+static tg_tensor wavenet(model *m) {
+  const int64_t c = wide(m, 8);
+  tg_tensor h = conv1d(m, numbers(m, TG_DIMS(many(m, 4), 1, fixed(m, 4096))), c, 1, 1);
+  for (int dilation = 1; dilation <= 32; dilation *= 2) {
+    const tg_tensor z = conv1d(m, h, 2 * c, 3, dilation);
+    const tg_tensor filter = tg_tanh(tg_slice(z, 1, 0, c, 1)), gate = tg_sigmoid(tg_slice(z, 1, c, 2 * c, 1));
+    h = tg_add(h, conv1d(m, tg_mul(filter, gate), c, 1, 1));
+  }
+  return squared_loss(m, conv1d(m, h, 1, 1, 1));
+}
+
+// ---- Language models ----
+
+static tg_tensor lstm(model *m) {
+  const int64_t tokens = fixed(m, 96), width = wide(m, 32), hidden = wide(m, 64);
+  const tg_tensor ids = labels(m, TG_DIMS(fixed(m, 64), many(m, 16)), tokens);
+  const tg_tensor x = tg_embedding(ids, param(m, TG_DIMS(tokens, width)));
+  const tg_tensor weight_ih = param(m, TG_DIMS(4 * hidden, width));
+  const tg_tensor weight_hh = param(m, TG_DIMS(4 * hidden, hidden));
+  tg_tensor h = TG_NONE, c = TG_NONE;
+  return class_loss(m, dense(m, tg_lstm(x, &h, &c, weight_ih, weight_hh, param(m, TG_DIMS(4 * hidden))), tokens));
+}
+
+// [batch, heads, time, dim] gives [batch, time, heads dim].
+static tg_tensor attend(tg_tensor q, tg_tensor k, tg_tensor v) {
+  return tg_flatten(tg_transpose(tg_attention(q, k, v, (tg_attention_options){.causal = true}), 1, 2), 2, 3);
+}
+
+static tg_tensor gpt(model *m) {
+  const int64_t batch = many(m, 16), time = fixed(m, 64), tokens = fixed(m, 96), width = HEADS * wide(m, 16);
+  tg_tensor h = tg_embedding(labels(m, TG_DIMS(batch, time), tokens), param(m, TG_DIMS(tokens, width)));
+  h = tg_add(h, param(m, TG_DIMS(time, width)));
+  for (int layer = 0; layer < LAYERS; layer++) {
+    const tg_tensor parts = tg_reshape(project(m, layer_norm(m, h), 3 * width), TG_DIMS(batch, time, 3, HEADS, -1));
+    const tg_tensor by_head = tg_permute(parts, TG_DIMS(2, 0, 3, 1, 4));
+    tg_tensor qkv[3];
+    for (int i = 0; i < 3; i++) qkv[i] = tg_select(by_head, 0, i);
+    h = tg_add(h, project(m, attend(qkv[0], qkv[1], qkv[2]), width));
+    h = tg_add(h, project(m, tg_gelu(project(m, layer_norm(m, h), 4 * width)), width));
+  }
+  return class_loss(m, project(m, h, tokens));
+}
+
+static tg_tensor rotate(tg_tensor x, tg_tensor cosine, tg_tensor sine) {
+  const int64_t half = last_size(x) / 2;
+  const tg_tensor a = tg_slice(x, 3, 0, half, 1), b = tg_slice(x, 3, half, 2 * half, 1);
+  const tg_tensor halves[] = {tg_sub(tg_mul(a, cosine), tg_mul(b, sine)), tg_add(tg_mul(a, sine), tg_mul(b, cosine))};
+  return tg_concat(halves, 2, 3);
+}
+
+static tg_tensor llama(model *m) {
+  const int64_t batch = many(m, 4), time = fixed(m, 128), tokens = fixed(m, 512), half = wide(m, 16);
+  const int64_t width = 2 * half * HEADS, hidden = width * 11 / 4;
+  const tg_tensor table = param(m, TG_DIMS(tokens, width));
+  const tg_tensor cosine = numbers(m, TG_DIMS(time, half));
+  const tg_tensor sine = numbers(m, TG_DIMS(time, half));
+  tg_tensor h = tg_embedding(labels(m, TG_DIMS(batch, time), tokens), table);
+  for (int layer = 0; layer < LAYERS; layer++) {
+    tg_tensor x = tg_rms_norm(h, gain(m, width), EPS), qkv[3];
+    for (int i = 0; i < 3; i++) {
+      qkv[i] = tg_transpose(tg_reshape(project(m, x, width), TG_DIMS(batch, time, HEADS, -1)), 1, 2);
+      if (i < 2) qkv[i] = rotate(qkv[i], cosine, sine);
+    }
+    h = tg_add(h, project(m, attend(qkv[0], qkv[1], qkv[2]), width));
+    x = tg_rms_norm(h, gain(m, width), EPS);
+    const tg_tensor gate = tg_silu(project(m, x, hidden));
+    h = tg_add(h, project(m, tg_mul(gate, project(m, x, hidden)), width));
+  }
+  return class_loss(m, tg_linear(tg_rms_norm(h, gain(m, width), EPS), table, TG_NONE));
+}
+
+// ---- Models that are not networks ----
+
+static tg_tensor chain(model *m) {
+  const tg_tensor x = param_from(m, (draw){TG_DIMS(wide(m, 1 << 20) * m->by.batch), 1, 1.5});
   const tg_tensor first = tg_mul(tg_log10(x), tg_reciprocal(x)), second = tg_mul(tg_log1p(x), tg_sinh(x));
   const tg_tensor residual = tg_sub_scalar(tg_add(first, second), 1);
   return tg_sum(tg_mul(residual, residual));
 }
 
-double rosenbrock(tg_tape *tape, tg_tensor *x, int count, double *gradient_sum) {
-  for (int i = 0; i < count; i++) x[i] = tg_scalar_variable(tape, 0.5 + (i % 100) / 100.0);
-  tg_tensor sum = tg_full(tape, TG_F64, TG_NO_DIMS, 0);
-  for (int i = 0; i + 1 < count; i++) {
-    const tg_tensor a = tg_sub(x[i + 1], tg_mul(x[i], x[i])), b = tg_sub_scalar(x[i], 1);
-    sum = tg_add(sum, tg_add(tg_mul_scalar(tg_mul(a, a), 100), tg_mul(b, b)));
+// The negative log-likelihood of k Gaussians in d dimensions.
+static tg_tensor mixture(model *m) {
+  const int64_t k = fixed(m, 16), d = wide(m, 10);
+  const tg_tensor x = numbers(m, TG_DIMS(many(m, 2000), 1, d)), log_scale = param(m, TG_DIMS(k, d));
+  const tg_tensor z = tg_mul(tg_sub(x, param(m, TG_DIMS(k, d))), tg_exp(log_scale));
+  tg_tensor log_density = tg_mul_scalar(tg_sum_over(tg_mul(z, z), TG_DIMS(2), false), -0.5);
+  log_density = tg_add(log_density, tg_sum_over(log_scale, TG_DIMS(1), false));
+  log_density = tg_add(log_density, tg_log_softmax(param(m, TG_DIMS(k)), 0));
+  return tg_neg(tg_mean(tg_logsumexp_over(log_density, TG_DIMS(1), false)));
+}
+
+// A rating is the dot product of a user's row and an item's.
+static tg_tensor factor(model *m) {
+  const int64_t rows = fixed(m, 100000);
+  tg_tensor sides[2];
+  for (int i = 0; i < 2; i++)
+    sides[i] = tg_embedding(labels(m, TG_DIMS(many(m, 256)), rows), param(m, TG_DIMS(rows, wide(m, 32))));
+  return squared_loss(m, tg_sum_over(tg_mul(sides[0], sides[1]), TG_DIMS(1), false));
+}
+
+// Damped pendulums, by Euler's method.
+static tg_tensor spring(model *m) {
+  const int64_t bodies = wide(m, 8);
+  const tg_tensor stiffness = gain(m, bodies);
+  const tg_tensor drag = param(m, TG_DIMS(bodies));
+  tg_tensor x = numbers(m, TG_DIMS(bodies));
+  tg_tensor v = numbers(m, TG_DIMS(bodies));
+  for (int64_t step = many(m, 200); step > 0; step--) {
+    v = tg_sub(v, tg_mul_scalar(tg_add(tg_mul(stiffness, tg_sin(x)), tg_mul(drag, v)), 0.01));
+    x = tg_add(x, tg_mul_scalar(v, 0.01));
   }
-  tg_backward(sum);
-  *gradient_sum = 0;
-  for (int i = 0; i < count; i++) *gradient_sum += tg_item(tg_grad(x[i]));
-  return tg_item(sum);
+  return squared_loss(m, x);
 }
 
-// ---- Their parameters and data ----
+// ---- Terms of scalar sums ----
 
-// 2u - 1, where u is the top 24 bits of a 32-bit hash of i and seed.
-static double hashed(uint32_t seed, int64_t i) {
-  uint32_t h = (uint32_t)i + seed * 0x9E3779B9;
-  h = (h ^ h >> 16) * 0x85EBCA6B;
-  h = (h ^ h >> 16) * 0xC2B2AE35;
-  return (h >> 8) / 0x1p23 - 1;
+static tg_tensor rosenbrock(tg_tensor x, tg_tensor next) {
+  const tg_tensor a = tg_sub(next, tg_mul(x, x)), b = tg_sub_scalar(x, 1);
+  return tg_add(tg_mul_scalar(tg_mul(a, a), 100), tg_mul(b, b));
 }
 
-static tg_tensor uniform(tg_tape *tape, uint32_t seed, tg_dims shape, double size) {
-  void *data;
-  const tg_tensor x = tg_zeros(tape, TG_F32, shape, &data);
-  for (int64_t i = 0, count = tg_numel(x); i < count; i++) ((float *)data)[i] = (float)(size * hashed(seed, i));
-  return x;
+static tg_tensor potential(tg_tensor x, tg_tensor next) {
+  const tg_tensor r = tg_sqrt(tg_add(tg_mul(x, x), next));
+  return tg_add(tg_exp(tg_neg(r)), tg_mul(x, tg_log(r)));
 }
 
-static tg_tensor labels(tg_tape *tape, uint32_t seed, tg_dims shape, int64_t classes) {
-  void *data;
-  const tg_tensor x = tg_zeros(tape, TG_I64, shape, &data);
-  for (int64_t i = 0, count = tg_numel(x); i < count; i++)
-    ((int64_t *)data)[i] = (int64_t)((hashed(seed, i) + 1) / 2 * classes);
-  return x;
-}
-
-// Parameter k has seed k + 1 and size 1 / sqrt(fan-in); a vector has size 0.1.
-static void add_params(tg_tape *tape, model *m, const tg_dims *shapes, int count) {
-  for (int k = 0; k < count; k++, m->param_count++) {
-    double fan_in = 1;
-    for (int axis = 1; axis < shapes[k].count; axis++) fan_in *= (double)shapes[k].at[axis];
-    const double size = shapes[k].count == 1 ? 0.1 : 1 / sqrt(fan_in);
-    m->p[m->param_count] = tg_variable_from(uniform(tape, m->param_count + 1, shapes[k], size));
-  }
-}
-#define PARAMS(...) \
-  add_params(tape, m, (const tg_dims[]){__VA_ARGS__}, sizeof((const tg_dims[]){__VA_ARGS__}) / sizeof(tg_dims))
-
-static int64_t wide(scale by, int size) { return (int64_t)(size * by.width) + by.odd; }
-static int64_t batch(scale by, int size) { return (int64_t)size * by.batch + by.odd; }
-
-bool make_model(tg_tape *tape, const char *name, scale by, model *m) {
-  const int64_t time = 64 + by.odd, tokens = 96 + by.odd, sequences = batch(by, 16);
-  if (strcmp(name, "tiny") == 0) {
-    const int64_t h = wide(by, 16), n = batch(by, 32);
-    *m = (model){tiny, .x = uniform(tape, 100, TG_DIMS(n, 2), 1), .y = uniform(tape, 101, TG_DIMS(n, 1), 1)};
-    PARAMS(TG_DIMS(h, 2), TG_DIMS(h), TG_DIMS(h, h), TG_DIMS(h), TG_DIMS(1, h), TG_DIMS(1));
-  } else if (strcmp(name, "mlp") == 0) {
-    const int64_t h = wide(by, 128), n = batch(by, 64), pixels = 784 + by.odd;
-    *m = (model){mlp, true, .x = uniform(tape, 100, TG_DIMS(n, pixels), 1), .y = labels(tape, 101, TG_DIMS(n), 10)};
-    PARAMS(TG_DIMS(h, pixels), TG_DIMS(h), TG_DIMS(10, h), TG_DIMS(10));
-  } else if (strcmp(name, "cnn") == 0) {
-    const int64_t a = wide(by, 16), b = wide(by, 32), n = batch(by, 64), side = 28 + by.odd;
-    *m = (model){cnn, true, .x = uniform(tape, 100, TG_DIMS(n, 1, side, side), 1),
-                 .y = labels(tape, 101, TG_DIMS(n), 10)};
-    PARAMS(TG_DIMS(a, 1, 3, 3), TG_DIMS(a), TG_DIMS(b, a, 3, 3), TG_DIMS(b), TG_DIMS(10, 49 * b), TG_DIMS(10));
-  } else if (strcmp(name, "lstm") == 0) {
-    const int64_t e = wide(by, 32), h = wide(by, 64);
-    *m = (model){lstm, true, .x = labels(tape, 100, TG_DIMS(time, sequences), tokens),
-                 .y = labels(tape, 101, TG_DIMS(time * sequences), tokens)};
-    PARAMS(TG_DIMS(tokens, e), TG_DIMS(4 * h, e), TG_DIMS(4 * h, h), TG_DIMS(4 * h), TG_DIMS(tokens, h),
-           TG_DIMS(tokens));
-  } else if (strcmp(name, "gpt") == 0) {
-    const int64_t d = HEADS * wide(by, 16);
-    *m = (model){gpt, true, .x = labels(tape, 100, TG_DIMS(sequences, time), tokens),
-                 .y = labels(tape, 101, TG_DIMS(time * sequences), tokens)};
-    PARAMS(TG_DIMS(tokens, d), TG_DIMS(time, d));
-    for (int layer = 0; layer < LAYERS; layer++) {
-      PARAMS(TG_DIMS(d), TG_DIMS(d), TG_DIMS(3 * d, d), TG_DIMS(d, d), TG_DIMS(d), TG_DIMS(d), TG_DIMS(4 * d, d),
-             TG_DIMS(d, 4 * d));
-    }
-    PARAMS(TG_DIMS(tokens, d));
-  } else if (strcmp(name, "chain") == 0) {
-    const tg_tensor start = uniform(tape, 1, TG_DIMS(wide(by, 1 << 20) * by.batch), 1);
-    *m = (model){chain, .p = {tg_variable_from(tg_add_scalar(start, 1.5))}, .param_count = 1};
-  } else {
-    return false;
-  }
-  return true;
-}
+const workload WORKLOADS[] = {
+    {"tiny", tiny, SGD},
+    {"mlp", mlp, ADAM},
+    {"cnn", cnn, ADAM},
+    {"lstm", lstm, ADAM},
+    {"gpt", gpt, ADAM},
+    {"chain", chain, SGD},
+    {"dscnn", dscnn, ADAM},
+    {"resnet", resnet, ADAM},
+    {"anomaly", anomaly, ADAM},
+    {"llama", llama, ADAM},
+    {"wavenet", wavenet, ADAM},
+    {"pinn", pinn, ADAM},
+    {"mixture", mixture, ADAM},
+    {"factor", factor, SGD},
+    {"spring", spring, SGD},
+    {"scalar", .term = rosenbrock},
+    {"scalar_functions", .term = potential},
+    {0},
+};

@@ -1,26 +1,15 @@
-// The benchmark workloads. peers/workloads.py has the same ones, from the same numbers.
+// The benchmark workloads. peers/models.py and peers/scalar_adolc.cpp have the same ones, from the same numbers.
 #pragma once
 
-#include "tapegrad.h"
+#include "bench/model.h"
 
-// Widths and batches are multiplied by these, and then `odd` is added to most sizes.
+// Either a model to train, or a sum over neighbouring f64 scalars to differentiate.
 typedef struct {
-  double width;
-  int batch, odd;
-} scale;
+  const char *name;
+  tg_tensor (*loss)(model *self);
+  enum { ADAM, SGD } optimizer;  // Adam with its defaults, or SGD at a rate of 0.01
+  tg_tensor (*term)(tg_tensor x, tg_tensor next);
+} workload;
 
-enum { MAX_PARAMS = 32 };
-
-typedef struct model model;
-struct model {
-  tg_tensor (*loss)(const model *self);
-  bool adam;  // otherwise SGD at a rate of 0.01
-  tg_tensor p[MAX_PARAMS], x, y;
-  int param_count;
-};
-
-// False if there is no such model.
-bool make_model(tg_tape *tape, const char *name, scale by, model *result);
-
-// Records and differentiates the Rosenbrock function of `count` scalars, using x as room. Returns its value.
-double rosenbrock(tg_tape *tape, tg_tensor *x, int count, double *gradient_sum);
+// Ends with one that has no name.
+extern const workload WORKLOADS[];
