@@ -26,7 +26,7 @@ WRAPPED = [
         copts = COPTS,
         linkopts = linkopts,
         linkstatic = True,
-        deps = deps + ["//:tapegrad"],
+        deps = deps + ["//:internals"],
     )
     for name, linkopts, deps in [
         (

@@ -9,7 +9,7 @@ cc_library(
     copts = COPTS,
     linkstatic = True,
     deps = [
-        "//:tapegrad",
+        "//:internals",
         "//cli:expression",
     ],
 )

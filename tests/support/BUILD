@@ -10,7 +10,7 @@ cc_library(
     linkstatic = True,
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//:tapegrad",
+        "//:internals",
         "//tests/runner",
     ],
 )

@@ -1,6 +1,8 @@
 """The system's MPI, as pkg-config describes it. It is looked for only when a target needs it."""
 
 _BUILD = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 cc_library(
     name = "mpi",
     hdrs = glob(["include*/**/*.h"]),
