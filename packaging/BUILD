@@ -1,14 +1,23 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load(":archives.bzl", "archives")
 
-# The number in the soname rises when a public struct grows.
+# The soname ends in the first number of TG_VERSION, which rises when a public struct grows.
+genrule(
+    name = "soname",
+    srcs = ["//include:headers"],
+    outs = ["soname.flags"],
+    cmd = "sed -n 's/^#define TG_VERSION .\\([0-9]*\\).*/-soname=libtapegrad.so.\\1/p' $(SRCS) > $@",
+)
+
 cc_binary(
-    name = "libtapegrad.so.1",
+    name = "libtapegrad.so",
+    additional_linker_inputs = ["soname.flags"],
     linkopts = [
-        "-Wl,-soname,libtapegrad.so.1",
+        "-Wl,@$(location soname.flags)",
         "-Wl,--version-script,$(location exports.lds)",
     ],
     linkshared = True,
+    visibility = ["//tests/process:__pkg__"],
     deps = [
         "exports.lds",
         "//:tapegrad",
@@ -20,14 +29,13 @@ archives(
     library = "//:tapegrad",
 )
 
-# One object, so that the registry is linked whole and internal names cannot clash with a user's. libbacktrace goes
-# inside, since it lives in GCC's own folder.
+# One object, so that the registry is linked whole and internal names cannot clash with a user's.
 genrule(
     name = "static",
     srcs = [":parts"],
     outs = ["libtapegrad.a"],
     cmd = " && ".join([
-        "$(CC) -r -nostdlib -o $(@D)/tapegrad.o -Wl,--whole-archive $(SRCS) -Wl,--no-whole-archive -lbacktrace",
+        "$(CC) -r -nostdlib -o $(@D)/tapegrad.o -Wl,--whole-archive $(SRCS)",
         "$(OBJCOPY) --wildcard --keep-global-symbol='tg_*' $(@D)/tapegrad.o",
         "$(AR) rcsD $@ $(@D)/tapegrad.o",
     ]),

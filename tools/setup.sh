@@ -61,6 +61,8 @@ build() {
 }
 
 VERSION=$(sed -n 's/^#define TG_VERSION "\(.*\)"$/\1/p' "$ROOT/include/tapegrad/engine.h")
+# shellcheck disable=SC2034 # used by the scripts that source this one
+MAJOR_VERSION=${VERSION%%.*}
 
 # fill TEMPLATE NAME=VALUE...: prints the file with @VERSION@ and each @NAME@ replaced.
 fill() {

@@ -19,8 +19,8 @@
 
 TG_BEGIN_DECLARATIONS
 
-// The version of these headers.
-#define TG_VERSION "1.0.0"
+// The version of these headers. Its first number is also that of the shared library's soname.
+#define TG_VERSION "2.0.0"
 // The version of the library that is running. The text is static.
 const char *tg_version(void);
 
