@@ -6,7 +6,6 @@ tg_library(
     name = "engine",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
-    copts = ["-fopenmp"],
     visibility = [
         "//engine/support:__pkg__",
         "//ops/core:__pkg__",
@@ -17,6 +16,6 @@ tg_library(
         "//include",
         "//third_party:backtrace",
         "//third_party:math",
-        "//third_party:openmp",
+        "//third_party:threads",
     ],
 )

@@ -30,7 +30,7 @@ static uint64_t work(void) {
   tg_tape_clear_error(tape);
 
   for (int step = 0; step < STEPS; step++) train_step(&m, LARGE_BATCH);
-  const tg_tensor square = tg_normal(tape, TG_F32, TG_DIMS(513, 513), 0, 1);  // large enough for BLIS and for OpenMP
+  const tg_tensor square = tg_normal(tape, TG_F32, TG_DIMS(513, 513), 0, 1);  // large enough to share among threads
   tg_assign(m.head.bias, tg_slice(tg_mean_over(tg_tanh(tg_matmul(square, square)), TG_DIMS(0), false), 0, 0, 3, 1));
 
   const tg_tensor y = tg_sum(tg_softmax(tg_sin(m.head.weight), 0));

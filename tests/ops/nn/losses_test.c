@@ -1,6 +1,5 @@
 // Losses: bad targets, ignored classes, confident predictions, and huge and tiny errors.
-#include <omp.h>
-
+#include "engine/parallel.h"
 #include "tests/support/both_sweeps.h"
 
 TAPE_SUITE(losses);
@@ -100,11 +99,11 @@ Test(losses, many_rows_agree_with_log_softmax_at_any_thread_count) {
   const tg_tensor x = tg_variable_from(tg_uniform(t, TG_F32, TG_DIMS(1001, 151), -9, 9));
   const tg_tensor labels = tg_uniform(t, TG_I32, TG_DIMS(1001), 0, 151),
                   plain = tg_nll_loss(tg_log_softmax(x, 1), labels);
-  omp_set_num_threads(1);
+  tgi_limit_threads(1);
   const tg_tensor loss = tg_cross_entropy(x, labels), alone = gradient_by(false, loss, TG_NONE, x);
   EXPECT_SAME(loss, plain, 1e-6);
   EXPECT_SAME_GRADIENT(plain, TG_NONE, x, alone, 1e-6);
-  omp_set_num_threads(3);
+  tgi_limit_threads(3);
   EXPECT_SAME(tg_cross_entropy(x, labels), loss, 0);
   EXPECT_SAME(gradient_by(false, tg_cross_entropy(x, labels), TG_NONE, x), alone, 0);
 }

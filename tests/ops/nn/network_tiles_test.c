@@ -1,7 +1,6 @@
 // The fused layers at sizes that cross their tiles: against simpler operations in f64, and at several thread counts.
-#include <omp.h>
-
 #include "engine/operation.h"
+#include "engine/parallel.h"
 #include "tests/support/expect.h"
 
 TAPE_SUITE(network_tiles);
@@ -65,7 +64,7 @@ static void expect_same(const trial *of, outcome got, outcome expected, double t
 
 static void check(trial of) {
   const tg_mark start = tg_tape_mark(t);
-  omp_set_num_threads(1);
+  tgi_limit_threads(1);
   const outcome expected = run(&of, TG_F64, false);
   FOR_EACH_ISA {
     expect_same(&of, run(&of, TG_F64, true), expected, 1e-12);
@@ -73,7 +72,7 @@ static void check(trial of) {
   }
   const outcome single = run(&of, TG_F32, true);
   for (int threads = 2; threads <= 3; threads++) {
-    omp_set_num_threads(threads);
+    tgi_limit_threads(threads);
     expect_same(&of, run(&of, TG_F32, true), single, 0);
   }
   tg_tape_rewind(t, start);

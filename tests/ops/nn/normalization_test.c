@@ -1,6 +1,5 @@
 // Normalisations at extreme scales and large sizes, batch norm's running statistics, and dropout's mask.
-#include <omp.h>
-
+#include "engine/parallel.h"
 #include "tests/support/both_sweeps.h"
 
 TAPE_SUITE(normalization);
@@ -76,10 +75,10 @@ Test(normalization, tiles_agree_with_the_definition_at_any_thread_count) {
   const tg_tensor upstream = tg_uniform(t, TG_F32, shapes[0], -1, 1);
   for (int i = 0; i < 9; i++) {
     const tg_mark start = tg_tape_mark(t);
-    omp_set_num_threads(1);
+    tgi_limit_threads(1);
     const tg_tensor y = large_model(i / 3, in), alone = gradient_by(false, y, upstream, in[i % 3]);
     EXPECT_SAME(alone, gradient_by(true, y, upstream, in[i % 3]), 2e-6);
-    omp_set_num_threads(3);
+    tgi_limit_threads(3);
     EXPECT_SAME(large_model(i / 3, in), y, 0);
     EXPECT_SAME(gradient_by(false, y, upstream, in[i % 3]), alone, 0);
     tg_tape_rewind(t, start);
@@ -183,7 +182,7 @@ Test(normalization, dropout_has_one_mask_for_a_seed) {
   tg_tensor first = TG_NONE;
   FOR_EACH_REAL(dtype) {
     const tg_tensor x = tg_variable_from(tg_full(t, dtype, TG_DIMS(50001), 1));
-    omp_set_num_threads(dtype == TG_F64 ? 3 : 1);
+    tgi_limit_threads(dtype == TG_F64 ? 3 : 1);
     tg_tape_seed(t, 7);
     const tg_tensor y = tg_dropout(x, 0.2, true);
     if (!first.tape) first = y;

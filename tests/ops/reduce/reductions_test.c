@@ -1,7 +1,7 @@
 // Reductions at their edges: long sums, huge and tiny values, zeros, ties, empty axes and integers.
 #include <float.h>
-#include <omp.h>
 
+#include "engine/parallel.h"
 #include "tests/support/both_sweeps.h"
 
 TAPE_SUITE(reductions);
@@ -61,9 +61,9 @@ Test(reductions, float_sums_match_integer_sums_across_tiles) {
 Test(reductions, sums_and_their_gradients_do_not_depend_on_threads) {
   const tg_tensor x = tg_variable_from(tg_uniform(t, TG_F64, TG_DIMS(23, 10007), -1, 1));
   for (int axis = 0; axis < 2; axis++) {
-    omp_set_num_threads(1);
+    tgi_limit_threads(1);
     const tg_tensor sums = tg_sum_over(x, TG_DIMS(axis), true);
-    omp_set_num_threads(3);
+    tgi_limit_threads(3);
     EXPECT_SAME(tg_sum_over(x, TG_DIMS(axis), true), sums, 0);
     EXPECT_SAME_GRADIENT(sums, sums, x, tg_broadcast_to(sums, tg_shape(x)), 0);
   }

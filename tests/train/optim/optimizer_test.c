@@ -1,6 +1,5 @@
 #include "train/optim/optimizer.h"
-
-#include <omp.h>
+#include "engine/parallel.h"
 
 #include "tests/support/expect.h"
 
@@ -68,7 +67,7 @@ Test(optimizer, every_element_of_a_large_parameter_is_updated_alike_on_any_threa
   tg_tensor p[2];
   double norms[2];
   for (int i = 0; i < 2; i++) {
-    omp_set_num_threads(1 + 2 * i);
+    tgi_limit_threads(1 + 2 * i);
     p[i] = tg_variable_from(start);
     tg_optimizer *adam = tg_adamw(t, (tg_adamw_options){0.5, 0.9, 0.999, 1e-20, .params = &p[i], .param_count = 1});
     tg_set_grad(p[i], g);
