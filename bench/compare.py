@@ -18,6 +18,9 @@ TARGETS = {
 }
 PEERS = {"torch": "PyTorch", "torch-compile": "torch.compile", "jax": "JAX", "adolc": "ADOL-C"}
 LOSS_TOLERANCE = 1e-4
+# Under batch norm, relu and Adam, rounding grows quickly: moving the first weights of `anomaly` by one ulp moves
+# PyTorch's own tenth loss by 5e-4. The second loss, which depends on every gradient, is held to the usual tolerance.
+CHAOTIC, CHAOTIC_TENTH_TOLERANCE = ("dscnn", "resnet", "anomaly"), 2e-3
 CORES = sorted(os.sched_getaffinity(0))
 # With these, malloc keeps its memory between steps, which is the peers' best case. Without the last, it would unmap
 # other threads' arenas, and JAX would take four times as long over `chain` on two.
@@ -78,8 +81,9 @@ class Bench:
         return result
 
     def check_losses(self, name: str, size: Size, ours: Result, peer: str, theirs: Result) -> None:
-        for key in ("loss1", "loss10"):
-            if not math.isclose(ours[key], theirs[key], rel_tol=LOSS_TOLERANCE):
+        for key in ("loss1", "loss2", "loss10"):
+            tolerance = CHAOTIC_TENTH_TOLERANCE if key == "loss10" and name in CHAOTIC else LOSS_TOLERANCE
+            if not math.isclose(ours[key], theirs[key], rel_tol=tolerance):
                 self.disagreements.add(f"{name} at {size}: our {key} is {ours[key]}, but {peer}'s is {theirs[key]}")
 
     def compare(self, name: str, size: Size) -> tuple[Result, dict[str, float]]:

@@ -1,8 +1,8 @@
 // workloads [--width F] [--batch N] [--odd 1] [--seconds F] [--cpu-time] NAME...
 //
 // Prints one JSON line a workload: the median microseconds of a step (forward, backward and update), the fastest step,
-// the losses of the first and tenth steps, and the peak memory of the process so far. Each is timed for --seconds. On a
-// busy machine, --cpu-time leaves out the time that the process spends waiting for a core.
+// the losses of the first, second and tenth steps, and the peak memory of the process so far. Each is timed for
+// --seconds. On a busy machine, --cpu-time leaves out the time that the process spends waiting for a core.
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,7 +94,7 @@ static void measure(trial *t, const settings *how) {
   qsort(times, (size_t)count, sizeof *times, ascending);
   printf("{\"workload\": \"%s\", \"us\": %.2f, \"least_us\": %.2f, ", t->what->name, 1e6 * times[count / 2],
          1e6 * times[0]);
-  printf("\"loss1\": %.17g, \"loss10\": %.17g, \"peak_mb\": %.1f}\n", losses[0],
+  printf("\"loss1\": %.17g, \"loss2\": %.17g, \"loss10\": %.17g, \"peak_mb\": %.1f}\n", losses[0], losses[1],
          t->scalars ? t->gradient_sum : losses[WARM_UP_STEPS - 1], peak_megabytes());
 }
 

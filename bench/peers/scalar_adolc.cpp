@@ -1,5 +1,5 @@
 // The scalar workloads on ADOL-C: record and differentiate a sum over COUNT doubles, one operation at a time. Prints
-// the same JSON line as bench/main.c, with the value as loss1 and the sum of the gradient as loss10.
+// the same JSON line as bench/main.c, with the value as loss1 and loss2, and the sum of the gradient as loss10.
 //
 //     c++ -O2 scalar_adolc.cpp -ladolc && ./a.out scalar|scalar_functions COUNT wall|cpu
 #include <adolc/adolc.h>
@@ -48,6 +48,6 @@ int main(int argc, char **argv) {
     times.push_back(microseconds(clock) - start);
   }
   std::sort(times.begin(), times.end());
-  std::printf("{\"workload\": \"%s\", \"us\": %.1f, \"loss1\": %.17g, \"loss10\": %.17g}\n", argv[1],
-              times[times.size() / 2], value, std::accumulate(gradient.begin(), gradient.end(), 0.0));
+  std::printf("{\"workload\": \"%s\", \"us\": %.1f, \"loss1\": %.17g, \"loss2\": %.17g, \"loss10\": %.17g}\n", argv[1],
+              times[times.size() / 2], value, value, std::accumulate(gradient.begin(), gradient.end(), 0.0));
 }

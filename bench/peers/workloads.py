@@ -3,7 +3,7 @@
     echo 'mlp 1 1 0' | OMP_NUM_THREADS=1 python workloads.py PEER [--seconds F] [--cpu-time]
 
 A request is a line of NAME WIDTH BATCH ODD. The answer is a line of JSON: the median microseconds of a step (forward,
-backward and update) and the losses of the first and the tenth step, or null if this peer cannot run the workload.
+backward and update) and the losses of the first, second and tenth steps, or null if this peer cannot run the workload.
 """
 
 import argparse
@@ -41,7 +41,7 @@ def measure(step: Step, seconds: float, clock: Callable[[], float]) -> dict[str,
         start = clock()
         step()
         times.append(clock() - start)
-    return {"us": round(1e6 * statistics.median(times), 1), "loss1": losses[0], "loss10": losses[-1]}
+    return {"us": round(1e6 * statistics.median(times), 1), **{f"loss{i}": losses[i - 1] for i in (1, 2, 10)}}
 
 
 def main() -> None:
