@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/halves.h"
 #include "engine/tape.h"
 
 const char *tg_dtype_name(tg_dtype dtype) {
@@ -28,40 +29,6 @@ bool tgi_holds(tg_dtype dtype, double value) {
   if (!is_integer(dtype)) return true;
   const double end = dtype == TG_U8 ? 256 : ldexp(1, 8 * (int)size_of(dtype) - 1);
   return trunc(value) >= (dtype == TG_U8 ? 0 : -end) && value < end;
-}
-
-// ---- 16-bit floats: a sign, an exponent, and 10 (f16) or 7 (bf16) bits of fraction ----
-
-static inline double power_of_two(int exponent) {
-  const uint64_t bits = (uint64_t)(exponent + 1023) << 52;
-  double result;
-  memcpy(&result, &bits, sizeof result);
-  return result;
-}
-
-static inline double widen_half(uint16_t bits, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1, one = 1 << fraction_bits;
-  const int exponent = (bits & 0x7FFF) >> fraction_bits, fraction = bits & (one - 1);
-  double size = (exponent ? one + fraction : 2 * fraction) * power_of_two(exponent - bias - fraction_bits);
-  if (exponent == 2 * bias + 1) size = fraction ? NAN : INFINITY;
-  return bits >> 15 ? -size : size;
-}
-
-// Rounds once, to nearest with ties to even. Going through f32 would round twice.
-static inline uint16_t round_to_half(double value, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1, infinity = (2 * bias + 1) << fraction_bits;
-  uint64_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  const int sign = (int)(bits >> 63) << 15;
-  int exponent = (int)(bits >> 52 & 0x7FF) - 1023;
-  if (isnan(value)) return (uint16_t)(infinity | 1 << (fraction_bits - 1));
-  if (exponent > bias) return (uint16_t)(sign | infinity);
-  if (exponent < 1 - bias) exponent = 1 - bias;
-  const double scaled = fabs(value) * power_of_two(fraction_bits - exponent);
-  int steps = (int)scaled;
-  steps += scaled - steps > 0.5 || (scaled - steps == 0.5 && steps % 2);
-  // The leading bit of `steps` carries into the exponent.
-  return (uint16_t)(sign | (((exponent + bias - 1) << fraction_bits) + steps));
 }
 
 // ---- Conversion, a block at a time, through i64 for integers and through f64 for floats ----
@@ -93,9 +60,9 @@ static inline void widen(void *restrict to, const void *restrict from, tg_dtype 
     case TG_I64:
       MAP(int64_t, int64_t, x);
     case TG_F16:
-      MAP(double, uint16_t, widen_half(x, 10));
     case TG_BF16:
-      MAP(double, uint16_t, widen_half(x, 7));
+      tgi_widen_halves(to, TG_F64, from, dtype, count);
+      return;
     case TG_F32:
       MAP(double, float, x);
     case TG_F64:
@@ -115,9 +82,12 @@ static inline void narrow_integers(void *restrict to, tg_dtype dtype, const void
     case TG_I64:
       MAP(int64_t, int64_t, x);
     case TG_F16:
-      MAP(uint16_t, int64_t, round_to_half((double)x, 10));
-    case TG_BF16:
-      MAP(uint16_t, int64_t, round_to_half((double)x, 7));
+    case TG_BF16: {
+      double wide[BLOCK];
+      for (int64_t i = 0; i < count; i++) wide[i] = (double)((const int64_t *)from)[i];
+      tgi_round_to_halves(to, dtype, wide, TG_F64, count);
+      return;
+    }
     case TG_F32:
       MAP(float, int64_t, x);
     case TG_F64:
@@ -137,9 +107,9 @@ static inline void narrow_floats(void *restrict to, tg_dtype dtype, const void *
     case TG_I64:
       MAP(int64_t, double, saturate(x));
     case TG_F16:
-      MAP(uint16_t, double, round_to_half(x, 10));
     case TG_BF16:
-      MAP(uint16_t, double, round_to_half(x, 7));
+      tgi_round_to_halves(to, dtype, from, TG_F64, count);
+      return;
     case TG_F32:
       MAP(float, double, x);
     case TG_F64:
@@ -158,6 +128,14 @@ void tgi_convert(void *to, tg_dtype to_type, const void *from, tg_dtype from_typ
   }
   if (to_type == TG_F32 && from_type == TG_U8) {
     bytes_to_f32(to, from, count);
+    return;
+  }
+  if (is_half(from_type) && to_type >= TG_F32) {
+    tgi_widen_halves(to, to_type, from, from_type, count);
+    return;
+  }
+  if (is_half(to_type) && from_type >= TG_F32) {
+    tgi_round_to_halves(to, to_type, from, from_type, count);
     return;
   }
   for (int64_t done = 0; done < count; done += BLOCK) {

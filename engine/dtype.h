@@ -5,6 +5,7 @@
 
 static inline bool is_dtype(tg_dtype dtype) { return (unsigned)dtype <= TG_F64; }
 static inline bool is_float(tg_dtype dtype) { return dtype >= TG_F16; }
+static inline bool is_half(tg_dtype dtype) { return dtype == TG_F16 || dtype == TG_BF16; }
 static inline bool is_integer(tg_dtype dtype) { return dtype != TG_BOOL && !is_float(dtype); }
 
 // The type that float arithmetic on `dtype` is done in, and that its gradients are summed in.

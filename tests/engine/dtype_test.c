@@ -1,4 +1,8 @@
 // Conversion, promotion and true division.
+#include "engine/dtype.h"
+
+#include "engine/simd/dispatch.h"
+#include "engine/tape.h"
 #include "tests/support/expect.h"
 
 TAPE_SUITE(dtype);
@@ -28,6 +32,52 @@ static void check_half(tg_dtype dtype, int fraction_bits) {
 
 Test(dtype, f16_rounds_once_to_nearest_even) { check_half(TG_F16, 10); }
 Test(dtype, bf16_rounds_once_to_nearest_even) { check_half(TG_BF16, 7); }
+
+KERNEL_TABLE(widen_halves, void *, const void *, tg_dtype, int64_t);
+KERNEL_TABLE(round_to_halves, void *, const void *, tg_dtype, int64_t);
+
+// Every bit pattern, and then the midpoints and their neighbours, in arrays that end within a vector.
+static int wrong_conversions(tg_dtype half, tg_dtype wide) {
+  enum { COUNT = 0xFFFF };
+  static uint16_t bits[COUNT], rounded[COUNT];
+  static double storage[COUNT];
+  const int fraction_bits = half == TG_F16 ? 10 : 7, infinity = 0x7FFF >> fraction_bits << fraction_bits;
+  int wrong = 0;
+  for (int i = 0; i < COUNT; i++) bits[i] = i;
+  DISPATCH(widen_halves, t, wide)(storage, bits, half, COUNT);
+  DISPATCH(round_to_halves, t, wide)(rounded, storage, half, COUNT);
+  for (int i = 0; i < COUNT; i++) {
+    const int size = i & 0x7FFF;
+    const double got = tgi_read(storage, wide, i);
+    const double expected = size == infinity ? INFINITY : half_by_definition(size, fraction_bits);
+    if (size > infinity) {
+      wrong += !isnan(got) || rounded[i] != (infinity | 1 << (fraction_bits - 1));
+    } else {
+      wrong += fabs(got) != expected || !signbit(got) != (i == size) || rounded[i] != i;
+    }
+  }
+  for (int side = -1; side <= 1; side++) {
+    for (int i = 0; i < infinity; i++) {
+      const double middle = (half_by_definition(i, fraction_bits) + half_by_definition(i + 1, fraction_bits)) / 2;
+      const double towards = side ? side * (double)INFINITY : middle;
+      tgi_write(storage, wide, i,
+                wide == TG_F32 ? nextafterf((float)middle, (float)towards) : nextafter(middle, towards));
+    }
+    DISPATCH(round_to_halves, t, wide)(rounded, storage, half, infinity);
+    for (int i = 0; i < infinity; i++) wrong += rounded[i] != i + (side ? side > 0 : i % 2);
+  }
+  return wrong;
+}
+
+Test(dtype, each_instruction_set_converts_every_16_bit_float) {
+  FOR_EACH_ISA {
+    for (tg_dtype half = TG_F16; half <= TG_BF16; half++) {
+      for (tg_dtype wide = TG_F32; wide <= TG_F64; wide++)
+        cr_expect_eq(wrong_conversions(half, wide), 0, "%s and %s on %s", tg_dtype_name(half), tg_dtype_name(wide),
+                     tg_tape_instruction_set(t));
+    }
+  }
+}
 
 Test(dtype, casts_to_integers_truncate_and_wrap) {
   EXPECT_VALUES(VECTOR(TG_I32, 2.9, -2.9, NAN), 2, -2, 0);
