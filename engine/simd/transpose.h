@@ -22,6 +22,19 @@ INLINE void transpose_square(real *to, int64_t to_stride, const real *from, int6
   }
 }
 
+#elif defined(ISA_AVX2)
+
+// Likewise, rows i and i + 2.
+INLINE void transpose_square(real *to, int64_t to_stride, const real *from, int64_t from_stride) {
+#pragma GCC unroll 2
+  for (int half = 0; half < 4; half += 2) {
+    const vec even = _mm256_loadu2_m128d(from + 2 * from_stride + half, from + half);
+    const vec odd = _mm256_loadu2_m128d(from + 3 * from_stride + half, from + from_stride + half);
+    v_store(to + half * to_stride, _mm256_unpacklo_pd(even, odd));
+    v_store(to + (half + 1) * to_stride, _mm256_unpackhi_pd(even, odd));
+  }
+}
+
 #else
 
 // The lanes that interleave half of one vector, from lane `at` on, with the same half of another.

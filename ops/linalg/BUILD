@@ -10,8 +10,5 @@ tg_library(
         "//ops:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = [
-        "//ops/core",
-        "//third_party:blis",
-    ],
+    deps = ["//ops/core"],
 )

@@ -40,28 +40,6 @@ static bool measure(tg_tape *tape, const node *a, const node *b, matmul_sizes *s
   return tgi_broadcast_shapes(tape, &sizes->batch[0], &sizes->batch[1], &sizes->whole_batch);
 }
 
-// A product for each matrix of the batch. Operands 0, 1 and 2 are p.a, p.b and p.c.
-typedef struct {
-  const tg_tape *tape;
-  tg_dtype dtype;
-  product p;
-  const tg_dims *batch, *own_batch[3];
-} batched_product;
-
-static product product_at(const batched_product *job, int64_t index) {
-  const tg_dims position = tgi_position(job->batch, index);
-  int64_t at[3] = {0};
-  for (int i = 0; i < 3; i++) {
-    const tg_dims strides = tgi_broadcast_strides(job->own_batch[i], job->batch);
-    for (int axis = 0; axis < position.count; axis++) at[i] += position.at[axis] * strides.at[axis];
-  }
-  product p = job->p;
-  p.a.data = element_at(p.a.data, job->dtype, at[0] * p.m * p.k);
-  p.b.data = element_at(p.b.data, job->dtype, at[1] * p.k * p.n);
-  p.c = element_at(p.c, job->dtype, at[2] * p.m * p.n);
-  return p;
-}
-
 // Unsigned, so that overflow wraps.
 static void multiply_integers(const product *p) {
   const uint64_t *a = p->a.data, *b = p->b.data;
@@ -74,24 +52,66 @@ static void multiply_integers(const product *p) {
   }
 }
 
-static void multiply_one(void *context, int64_t index, int thread) {
-  (void)thread;
+static int64_t count_of(const tg_dims *batch) { return tgi_span(batch, 0, batch->count); }
+
+// A product for each matrix of the batch. Operands 0, 1 and 2 are p.a, p.b and p.c.
+typedef struct {
+  tg_tape *tape;
+  tg_dtype dtype;
+  product p;
+  const tg_dims *batch, *own_batch[3];
+
+  tg_dims strides[3];  // in matrices
+  int64_t count, run;  // of products: in all, and in a tile
+  bool each_is_shared;
+  char *rooms;
+  size_t room_bytes;
+} batched_product;
+
+static void multiply_run(void *context, int64_t tile, int thread) {
   const batched_product *job = context;
-  const product p = product_at(job, index);
-  if (is_float(job->dtype)) {
-    tgi_multiply(job->tape, job->dtype, &p);
-  } else {
-    multiply_integers(&p);
+  const int64_t first = tile * job->run, end = smaller(first + job->run, job->count);
+  tg_dims position = tgi_position(job->batch, first);
+  product p = job->p;
+  p.room = job->rooms ? job->rooms + thread * job->room_bytes : NULL;
+  for (int64_t index = first; index < end; index++) {
+    int64_t at[3] = {0};
+    for (int axis = 0; axis < position.count; axis++) {
+      for (int i = 0; i < 3; i++) at[i] += position.at[axis] * job->strides[i].at[axis];
+    }
+    p.a.data = element_at(job->p.a.data, type_of_elements(&p.a, job->dtype), at[0] * p.m * p.k);
+    p.b.data = element_at(job->p.b.data, type_of_elements(&p.b, job->dtype), at[1] * p.k * p.n);
+    p.c = element_at(job->p.c, job->dtype, at[2] * p.m * p.n);
+    if (!is_float(job->dtype)) {
+      multiply_integers(&p);
+    } else if (job->each_is_shared) {
+      tgi_multiply(job->tape, job->dtype, &p);
+    } else {
+      tgi_multiply_here(job->tape, job->dtype, &p);
+    }
+    for (int axis = position.count - 1; axis >= 0 && ++position.at[axis] == job->batch->at[axis]; axis--)
+      position.at[axis] = 0;
   }
 }
 
-static int64_t count_of(const tg_dims *batch) { return tgi_span(batch, 0, batch->count); }
-
+// Threads take runs of products, unless there are too few or they add to the same c: each product is then shared.
 static void multiply_batch(batched_product *job) {
-  const int64_t count = count_of(job->batch);
-  const bool shares_c = count_of(job->own_batch[2]) != count;
-  const double nanoseconds = (double)count * product_nanoseconds(job->p.m, job->p.n, job->p.k);
-  tgi_parallel(shares_c ? 1 : tgi_threads_for(count, nanoseconds), count, multiply_one, job);
+  enum { CALL_NANOSECONDS = 40, RUN_NANOSECONDS = 4000 };
+  job->run = job->count = count_of(job->batch);
+  if (job->count == 0) return;
+  for (int i = 0; i < 3; i++) job->strides[i] = tgi_broadcast_strides(job->own_batch[i], job->batch);
+  const double each = CALL_NANOSECONDS + product_nanoseconds(job->p.m, job->p.n, job->p.k);
+  const int threads =
+      count_of(job->own_batch[2]) != job->count ? 1 : tgi_threads_for(job->count, each * (double)job->count);
+  job->each_is_shared = threads == 1;
+  if (job->each_is_shared) {
+    multiply_run(job, 0, 0);
+    return;
+  }
+  job->run = 1 + (int64_t)(RUN_NANOSECONDS / each);
+  job->room_bytes = is_float(job->dtype) ? tgi_room_for(job->dtype, &job->p) : 0;
+  if (job->room_bytes && !(job->rooms = tgi_scratch(job->tape, threads, job->room_bytes))) return;
+  tgi_parallel(threads, ceil_div(job->count, job->run), multiply_run, job);
 }
 
 // Against a single b, the whole batch of a is one tall matrix.

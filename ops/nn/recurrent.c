@@ -78,7 +78,7 @@ static void run_forward(tg_tape *tape, node *y) {
 }
 
 // into = a b, for a gradient that is wanted.
-static void multiply_into(const tg_tape *tape, const node *y, gradient into, product p) {
+static void multiply_into(tg_tape *tape, const node *y, gradient into, product p) {
   p.c = into.data;
   p.c_row_stride = p.n;
   p.add = into.add;

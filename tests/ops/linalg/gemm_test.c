@@ -17,32 +17,37 @@ static node *whole_numbers(tg_dtype dtype, int64_t count) {
 
 static matrix laid_out(const node *x, int64_t rows, int64_t columns, int layout) {
   const matrix choices[] = {{x->data, columns + 1, 1}, {x->data, 1, rows + 1}, {x->data, 2 * columns, 2}};
-  return choices[layout];
+  return stored_as(x->dtype, choices[is_half(x->dtype) ? layout % 2 : layout]);
 }
 
+static double element(const matrix *x, tg_dtype dtype, int64_t i, int64_t j) {
+  return tgi_read(x->data, type_of_elements(x, dtype), i * x->row_stride + j * x->column_stride);
+}
+
+// The variant's digits choose the layouts, the bias, whether to add, and the operands' types.
 static void check_product(tg_dtype dtype, int64_t m, int64_t n, int64_t k, int variant) {
+  const tg_dtype a_types[] = {dtype, dtype, TG_F16, dtype, TG_BF16},
+                 b_types[] = {dtype, TG_F16, dtype, TG_BF16, TG_BF16};
   const tg_mark mark = tg_tape_mark(t);
   const int64_t c_stride = n + variant % 5 / 3;
   const node *c = whole_numbers(dtype, m * c_stride), *before = node_of(t, tg_variable_from(handle_of(t, c)));
   const product p = {m,
                      n,
                      k,
-                     laid_out(whole_numbers(dtype, 2 * (m + 1) * (k + 1)), m, k, variant % 3),
-                     laid_out(whole_numbers(dtype, 2 * (k + 1) * (n + 1)), k, n, variant / 3 % 3),
+                     laid_out(whole_numbers(a_types[variant / 72 % 5], 2 * (m + 1) * (k + 1)), m, k, variant % 3),
+                     laid_out(whole_numbers(b_types[variant / 72 % 5], 2 * (k + 1) * (n + 1)), k, n, variant / 3 % 3),
                      c->data,
                      c_stride,
                      variant / 9 % 2 ? whole_numbers(dtype, n)->data : NULL,
                      variant / 18 % 2};
   tgi_multiply(t, dtype, &p);
   int wrong = 0;
-  for (int64_t at = 0; at<c->numel; at += c->numel> 3000 ? 97 : 1) {
+  const int64_t step = c->numel * k < 100000 ? 1 : c->numel < 1000 ? 7 : 97;
+  for (int64_t at = c->numel - 1; at >= 0; at -= step) {
     const int64_t i = at / c_stride, j = at % c_stride;
     double sum = j == n || p.add ? tgi_read(before->data, dtype, at) : 0;
     if (j < n && p.bias) sum += tgi_read(p.bias, dtype, j);
-    for (int64_t l = 0; j < n && l < k; l++) {
-      sum += tgi_read(p.a.data, dtype, i * p.a.row_stride + l * p.a.column_stride) *
-             tgi_read(p.b.data, dtype, l * p.b.row_stride + j * p.b.column_stride);
-    }
+    for (int64_t l = 0; j < n && l < k; l++) sum += element(&p.a, dtype, i, l) * element(&p.b, dtype, l, j);
     wrong += tgi_read(c->data, dtype, at) != sum;
   }
   cr_expect_eq(wrong, 0, "%d x %d x %d, variant %d, %s, %s", (int)m, (int)n, (int)k, variant, tg_dtype_name(dtype),
@@ -53,7 +58,7 @@ static void check_product(tg_dtype dtype, int64_t m, int64_t n, int64_t k, int v
 Test(gemm, every_edge_and_layout) {
   static const int SIZES[] = {0, 1, 1, 2, 3, 5, 6, 7, 8, 9, 14, 16, 17, 24, 33, 70, 301};
   FOR_EACH_ISA {
-    for (int trial = 0; trial < 720; trial++) {
+    for (int trial = 0; trial < 1080; trial++) {
       const int64_t *pick = tg_data_i64(tg_uniform(t, TG_I64, TG_DIMS(3), 0, (double)sizeof SIZES / sizeof *SIZES));
       check_product(trial / 36 % 2 ? TG_F32 : TG_F64, SIZES[pick[0]], SIZES[pick[1]], SIZES[pick[2]], trial);
     }
@@ -64,6 +69,48 @@ Test(gemm, large_and_long) {
   check_product(TG_F32, 530, 513, 517, 3 + 9);
   check_product(TG_F64, 513, 515, 512, 1 + 18);
   check_product(TG_F32, 1, 1, 5000, 3);
+  FOR_EACH_ISA {
+    check_product(TG_F32, 275, 257, 1023, 0);  // a's rows are 4 KiB apart
+    for (int variant = 0; variant < 360; variant += 31) {
+      check_product(TG_F32, 3, 1100, 270, variant);
+      check_product(TG_F32, 19, 1 + variant % 20, 8300, variant);
+    }
+  }
+  check_product(TG_F32, 290, 3, 8200, 9 + 18);
+  check_product(TG_F32, 2, 1060, 8200, 9);
+}
+
+// Added one after another in f32, these terms would be wrong in the third digit, and their blocks in the fifth.
+Test(gemm, long_sums_do_not_drift) {
+  enum { TERMS = 1 << 20 };
+  const int64_t sizes[][2] = {{1, 1}, {5, 5}, {1, 17}};
+  for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+    const tg_mark mark = tg_tape_mark(t);
+    const tg_tensor y = tg_matmul(tg_full(t, TG_F32, TG_DIMS(sizes[i][0], TERMS), 0.1),
+                                  tg_full(t, TG_F32, TG_DIMS(TERMS, sizes[i][1]), 1));
+    cr_expect_float_eq(value_at(y, tg_numel(y) - 1) / (TERMS * (double)0.1F), 1, 4e-6);
+    tg_tape_rewind(t, mark);
+  }
+}
+
+Test(gemm, no_room_is_an_ordinary_error) {
+  const node *a = whole_numbers(TG_F32, 512 * 512), *c = whole_numbers(TG_F32, 512 * 512);
+  const matrix square = row_major(a->data, 512);
+  tg_tape_set_memory_limit(t, 1);
+  tgi_multiply(t, TG_F32, &(product){512, 512, 512, transposed(square), square, c->data, 512});
+  cr_expect_eq(tg_tape_status(t), TG_ERROR_MEMORY);
+  tg_tape_clear_error(t);
+}
+
+Test(gemm, batches_of_small_matrices_broadcast) {
+  const tg_tensor a = tg_variable_from(tg_round(tg_uniform(t, TG_F32, TG_DIMS(40, 1, 3, 4), -3, 3)));
+  const tg_tensor b = tg_variable_from(tg_round(tg_uniform(t, TG_F32, TG_DIMS(50, 4, 2), -3, 3)));
+  const tg_tensor y = tg_matmul(a, b);
+  const tg_tensor by_sums = tg_sum_over(tg_mul(tg_unsqueeze(a, 4), tg_unsqueeze(b, 1)), TG_DIMS(3), false);
+  EXPECT_SAME(y, by_sums, 0);
+  tg_backward(tg_sum(tg_square(y)));
+  EXPECT_SAME(tg_grad(a), tg_derivative(tg_sum(tg_square(by_sums)), a), 0);
+  EXPECT_SAME(tg_grad(b), tg_derivative(tg_sum(tg_square(by_sums)), b), 0);
 }
 
 Test(gemm, transposition) {
@@ -103,7 +150,7 @@ Test(gemm, wrong_shapes) {
   EXPECT_ERROR(tg_linear(x, x, VECTOR(TG_F32, 1, 2, 3)), TG_ERROR_SHAPE, "bias of [4], not [3]");
 }
 
-// The sanitizers do not see inside BLIS, so x ends where a page that cannot be read begins.
+// x ends where a page that cannot be read begins.
 Test(gemm, a_thin_last_tile_reads_nothing_past_its_matrix) {
   enum { ROWS = 513, IN = 513, OUT = 512 };
   const size_t page = (size_t)sysconf(_SC_PAGESIZE), bytes = (sizeof(float) * ROWS * IN / page + 1) * page;
