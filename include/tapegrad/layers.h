@@ -51,7 +51,7 @@ typedef struct {
   tg_tensor running_mean, running_var, num_batches_tracked;  // states
   double momentum, eps;                                      // 0.1 and 1e-5 to begin with
 } tg_batch_norm_params;
-// Each tensor is [channels], but num_batches_tracked is one i64.
+// Each tensor is [channels], but num_batches_tracked is one i64. A 16-bit layer keeps its running statistics in f32.
 tg_batch_norm_params tg_batch_norm_layer(tg_tape *tape, const char *name, int64_t channels, tg_layer_options options);
 // tg_batch_norm with the layer's tensors. In training it also counts the batch.
 tg_tensor tg_apply_batch_norm(tg_tensor x, tg_batch_norm_params layer, bool training);

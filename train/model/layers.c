@@ -165,8 +165,9 @@ tg_batch_norm_params tg_batch_norm_layer(tg_tape *tape, const char *name, int64_
   const builder b = begin(tape, name, TG_DIMS(channels), options);
   const tg_layer affine = scale_and_shift(&b, channels);
   tg_batch_norm_params layer = {affine.weight, affine.bias, .momentum = 0.1, .eps = 1e-5};
-  layer.running_mean = add_state(&b, "running_mean", b.options.dtype, TG_DIMS(channels), 0);
-  layer.running_var = add_state(&b, "running_var", b.options.dtype, TG_DIMS(channels), 1);
+  const tg_dtype statistics = real_type(b.options.dtype);  // in 16 bits, a small move towards the batch rounds to none
+  layer.running_mean = add_state(&b, "running_mean", statistics, TG_DIMS(channels), 0);
+  layer.running_var = add_state(&b, "running_var", statistics, TG_DIMS(channels), 1);
   layer.num_batches_tracked = add_state(&b, "num_batches_tracked", TG_I64, TG_NO_DIMS, 0);
   const tg_tensor bad = invalid(tape);
   return abandoned(&b) ? (tg_batch_norm_params){bad, bad, bad, bad, bad} : layer;

@@ -146,6 +146,19 @@ Test(layers, batch_norm_counts_training_batches_only) {
   EXPECT_VALUES(norm.num_batches_tracked, 1);
 }
 
+Test(layers, a_sixteen_bit_batch_norm_keeps_its_statistics_in_f32) {
+  for (tg_dtype dtype = TG_F16; dtype <= TG_BF16; dtype++) {
+    const tg_batch_norm_params norm = tg_batch_norm_layer(t, tg_dtype_name(dtype), 2, (tg_layer_options){dtype});
+    const tg_tensor x = TENSOR(dtype, TG_DIMS(2, 2), 99, -512, 101, 512);  // the second variance is past f16's range
+    for (int step = 0; step < 300; step++) cr_assert_eq(tg_dtype_of(tg_apply_batch_norm(x, norm, true)), dtype);
+    EXPECT_CLOSE(norm.running_mean, 1e-6, 100, 0);
+    EXPECT_CLOSE(norm.running_var, 1e-6, 2, 2 * 512 * 512);
+    const tg_tensor y = tg_apply_batch_norm(x, norm, false);
+    cr_expect_eq(tg_dtype_of(y), dtype);
+    EXPECT_CLOSE(y, 4e-3, -M_SQRT1_2, -M_SQRT1_2, M_SQRT1_2, M_SQRT1_2);
+  }
+}
+
 Test(layers, an_lstm_adds_its_two_biases) {
   const tg_recurrent_params lstm = tg_lstm_layer(t, "a", 1, 1, (tg_layer_options){TG_F64});
   tg_assign(lstm.bias_ih, VECTOR(TG_F64, 1, 0, 0.5, -1));
