@@ -7,7 +7,7 @@
 #include "engine/operation.h"
 
 void tg_tape_seed(tg_tape *tape, uint64_t seed) {
-  if (tape) tape->random = (random_stream){.seed = seed};
+  if (tape) tape->random = (random_stream){.seed = seed, .mask_seed = seed};
 }
 
 void tgi_random_words(random_stream stream, uint64_t first, int64_t blocks, uint32_t *words) {

@@ -10,6 +10,11 @@ static inline random_stream next_random_stream(tg_tape *tape) {
   return (random_stream){tape->random.seed, tape->random.counter++};
 }
 
+// The same for dropout, whose masks differ from one replica to the next.
+static inline random_stream next_mask_stream(tg_tape *tape) {
+  return (random_stream){tape->random.mask_seed ^ tape->replica * 0x9E3779B97F4A7C15U, tape->random.counter++};
+}
+
 // Fills words[0 .. 4 * blocks) from blocks [first, first + blocks) of the stream.
 void tgi_random_words(random_stream stream, uint64_t first, int64_t blocks, uint32_t *words);
 

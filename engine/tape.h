@@ -40,6 +40,7 @@ typedef struct {
 // Philox numbers are a function of these two, so any draw can be repeated.
 typedef struct {
   uint64_t seed, counter;
+  uint64_t mask_seed;  // takes the seed's place in next_mask_stream
 } random_stream;
 
 // An object that holds some of the tape's memory but is freed by its user, before the tape or after it.
@@ -83,6 +84,7 @@ struct tg_tape {
   label *labels;        // sorted by node
   uint32_t label_count, label_capacity;
   random_stream random;
+  uint64_t replica;  // see tg_random_state
   resident *residents;
 
   void (*handler)(const char *message, void *context);

@@ -5,12 +5,14 @@
 #include "engine/label.h"
 #include "engine/variable.h"
 
+bool tgi_is_in_range(double value, option_range range) {
+  return isfinite(value) && (range == ABOVE_ZERO ? value > 0 : value >= 0) && (range != FRACTION || value < 1);
+}
+
 bool tgi_check_option(tg_tape *tape, const char *name, double value, option_range range) {
   static const char *const WANTED[] = {
       [ABOVE_ZERO] = "finite and above 0", [AT_LEAST_ZERO] = "finite and at least 0", [FRACTION] = "in [0, 1)"};
-  if (isfinite(value) && (range == ABOVE_ZERO ? value > 0 : value >= 0) && (range != FRACTION || value < 1)) {
-    return !failed(tape);
-  }
+  if (tgi_is_in_range(value, range)) return !failed(tape);
   tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is %g, but must be %s%s", name, value, WANTED[range],
            value == 0 ? "; start from the defaults" : "");
   return false;

@@ -5,6 +5,7 @@
 
 // NaN and the infinities are in no range.
 typedef enum { ABOVE_ZERO, AT_LEAST_ZERO, FRACTION } option_range;  // a fraction is in [0, 1)
+bool tgi_is_in_range(double value, option_range range);             // it fails no tape
 bool tgi_check_option(tg_tape *tape, const char *name, double value, option_range range);
 
 // The variables that a `params` option stands for: those listed, or if it is null every parameter, oldest first.

@@ -14,6 +14,7 @@ TG_BEGIN_DECLARATIONS
 typedef struct tg_replicas tg_replicas;
 
 // Collective. Joins the ranks' tapes, and gives every parameter and state now on them the value that it has on rank 0.
+// From then on each rank draws dropout masks of its own, from rank 0's seed; other draws follow each tape's own seed.
 // Null on failure: TG_ERROR_ARGUMENT if MPI is not running, there are no parameters, or the ranks differ in names,
 // shapes or types. It holds one more copy of the parameters, outside the tape's memory limit.
 tg_replicas *tg_replicas_new(tg_tape *tape, MPI_Comm communicator);
@@ -26,7 +27,7 @@ tg_batches tg_shard_batches(const tg_replicas *replicas, tg_batches batches);
 // Collective, and one all-reduce. After tg_backward of a mean `loss` over this rank's `samples` samples, replaces each
 // parameter's gradient with the mean over all ranks' samples, and returns the mean loss (NaN on error). A rank with no
 // samples passes 0, and its loss and gradients are ignored. A parameter that has a gradient on no rank keeps none.
-// States, such as batch norm's, stay each rank's own.
+// States, such as batch norm's, stay each rank's own. The ranks' counts of random draws are made level.
 double tg_average_gradients(tg_replicas *replicas, double loss, int64_t samples);
 
 TG_END_DECLARATIONS

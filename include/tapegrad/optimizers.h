@@ -1,4 +1,5 @@
-// Optimisers. Each takes the same steps as its namesake in PyTorch.
+// Optimisers. Each takes the same steps as its namesake in PyTorch, and keeps to its formula where that one overflows,
+// underflows or cancels.
 #pragma once
 
 #include "tapegrad/engine.h"
@@ -63,9 +64,12 @@ double tg_clip_grad_norm(tg_optimizer *optimizer, double most);
 tg_status tg_clip_grad_value(tg_optimizer *optimizer, double most);
 
 // All or nothing: updates the parameters that have a gradient, and clears those gradients. A NaN or an infinity in one
-// is TG_ERROR_NOT_FINITE, and a parameter rewound away is TG_ERROR_STALE; then values, gradients and state stay as they
-// were. Tensors computed from the old values can still be read, but no longer differentiated.
+// is TG_ERROR_NOT_FINITE, as is a gradient so large that the step would overflow, and a parameter rewound away is
+// TG_ERROR_STALE; then values, gradients and state stay as they were. Tensors computed from the old values can still be
+// read, but no longer differentiated.
 tg_status tg_step(tg_optimizer *optimizer);
+// tg_zero_grad for this optimiser's parameters alone, as when one model's loss has reached another's parameters.
+void tg_optimizer_zero_grad(tg_optimizer *optimizer);
 
 // ---- L-BFGS, for smooth losses over all the data at once, such as curve fits ----
 

@@ -1,4 +1,4 @@
-// The rest of a training loop: batches, learning-rate schedules and progress.
+// The rest of a training loop: batches, random numbers, learning-rate schedules and progress.
 #pragma once
 
 #include "tapegrad/engine.h"
@@ -22,6 +22,22 @@ int64_t tg_batches_per_epoch(tg_batches batches);
 // The sample numbers for a step, counted from 0 across epochs: [batch_size] or fewer, i64, for tg_index_select. The
 // tape's random numbers are not used. A bad description or a negative step is TG_ERROR_ARGUMENT.
 tg_tensor tg_batch_indices(tg_tape *tape, tg_batches batches, int64_t step);
+
+// ---- Random numbers ----
+
+// All that a tape's next random numbers depend on. tg_tape_seed sets both seeds, and `draws` to 0. tg_save_training
+// saves those three. Neither it, tg_load_training nor tg_tape_seed touches `replica`.
+typedef struct {
+  uint64_t seed;
+  uint64_t draws;      // how many calls have drawn, masks included
+  uint64_t mask_seed;  // for the masks of tg_dropout and tg_attention
+  uint64_t replica;    // tapes that differ only in this draw other masks, and the same numbers for all else
+} tg_random_state;
+
+// Zeros for a null tape.
+tg_random_state tg_tape_random_state(const tg_tape *tape);
+// Setting a state that was read earlier repeats the numbers drawn since.
+void tg_tape_set_random_state(tg_tape *tape, tg_random_state state);
 
 // ---- Schedules ----
 // Each is a factor for the learning rate at a step counted from 0, and they combine by multiplying. A negative

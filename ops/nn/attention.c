@@ -163,6 +163,6 @@ tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_optio
   attention_settings settings = {options.causal, options.scale, {options.dropout}};
   if (!settings.scale) settings.scale = 1 / sqrt((double)larger(from_end(&shape, 1), 1));
   if (!is_none(options.mask)) in[MASK] = additive_mask(tape, options.mask, &scores, tg_dtype_of(q));
-  if (options.dropout && !failed(tape)) settings.dropout.stream = next_random_stream(tape);
+  if (options.dropout && !failed(tape)) settings.dropout.stream = next_mask_stream(tape);
   return tgi_run(tape, &attention_op, in, ATTENTION_INPUTS, &settings);
 }

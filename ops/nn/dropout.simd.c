@@ -102,7 +102,7 @@ tg_tensor tg_dropout(tg_tensor x, double p, bool training) {
   if (!node_of(x.tape, x)) return invalid(x.tape);
   if (!(p >= 0 && p <= 1)) return tgi_fail(x.tape, TG_ERROR_ARGUMENT, "p is %g; use a probability, from 0 to 1", p);
   if (!training || p == 0) return x;
-  return tgi_dropout(x, (dropout_capture){p, next_random_stream(x.tape)});
+  return tgi_dropout(x, (dropout_capture){p, next_mask_stream(x.tape)});
 }
 
 #endif

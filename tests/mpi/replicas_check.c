@@ -79,6 +79,63 @@ static void matches_one_process(tg_dtype dtype, double tolerance) {
   tg_replicas_free(replicas);
 }
 
+// How many ranks have this rank's value.
+static int ranks_that_share(double value) {
+  enum { MOST_RANKS = 8 };
+  double all[MOST_RANKS];
+  int ranks, count = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  REQUIRE(ranks <= MOST_RANKS);
+  MPI_Allgather(&value, 1, MPI_DOUBLE, all, 1, MPI_DOUBLE, MPI_COMM_WORLD);
+  for (int i = 0; i < ranks; i++) count += all[i] == value;
+  return count;
+}
+
+static void only_masks_differ(void) {
+  const model m = make_model(TG_F64, 1, 5);
+  tg_replicas *replicas = tg_replicas_new(m.tape, MPI_COMM_WORLD);
+  int ranks;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  for (int round = 0; round < 2; round++) {
+    REQUIRE(ranks_that_share(tg_item(tg_sum(tg_dropout(m.x, 0.5, true)))) == 1);
+    REQUIRE(ranks_that_share(tg_item(tg_sum(tg_attention(m.x, m.x, m.x, (tg_attention_options){.dropout = 0.5})))) ==
+            1);
+    if (rank == round) tg_dropout(m.x, 0.5, true);
+    tg_average_gradients(replicas, 1, 1);
+    REQUIRE(ranks_that_share(tg_item(tg_normal(m.tape, TG_F64, TG_NO_DIMS, 0, 1))) == ranks);
+    REQUIRE(ranks_that_share(tg_item(tg_select(tg_randperm(m.tape, 10000), 0, 0))) == ranks);
+    tg_tape_seed(m.tape, 9);
+  }
+  tg_replicas_free(replicas);
+  tg_tape_free(m.tape);
+}
+
+// Trains with dropout from the file, if `resumes`, or else from the start and saving on the way. Returns the last loss.
+static double train_with_dropout(const char *path, bool resumes) {
+  const model m = make_model(TG_F32, resumes ? 7 : 1 + rank, 5);
+  tg_replicas *replicas = tg_replicas_new(m.tape, MPI_COMM_WORLD);
+  tg_optimizer *adam = tg_adamw(m.tape, tg_adamw_defaults());
+  if (resumes) tg_load_training(m.tape, &adam, 1, path);
+  double loss = NAN;
+  for (int64_t step = tg_step_count(adam); step < STEPS; step++) {
+    const tg_tensor rows = tg_batch_indices(m.tape, tg_shard_batches(replicas, (tg_batches){SAMPLES, BATCH}), step);
+    model dropped = m;
+    if (tg_numel(rows)) dropped.x = tg_dropout(m.x, 0.5, true);
+    loss = tg_average_gradients(replicas, learn(&dropped, rows), tg_numel(rows));
+    REQUIRE(tg_step(adam) == TG_OK);
+    if (step == 5 && rank == 0) tg_save_training(m.tape, &adam, 1, path);
+  }
+  tg_optimizer_free(adam);
+  tg_replicas_free(replicas);
+  tg_tape_free(m.tape);
+  return loss;
+}
+
+static void every_rank_resumes_from_the_first_ones_file(const char *path) {
+  const double unbroken = train_with_dropout(path, false);
+  REQUIRE(train_with_dropout(path, true) == unbroken);
+}
+
 static bool took_error(tg_tape *tape, const char *words) {
   const bool found = strstr(tg_tape_error(tape), words);
   tg_tape_clear_error(tape);
@@ -112,6 +169,8 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   matches_one_process(TG_F64, 1e-13);
   matches_one_process(TG_F32, 1e-5);
+  only_masks_differ();
+  every_rank_resumes_from_the_first_ones_file(argc > 1 ? argv[1] : "replicas_check.safetensors");
   errors_reach_every_rank();
   MPI_Finalize();
 }

@@ -1,6 +1,7 @@
 #include "train/checkpoint/checkpoint.h"
 
 #include "engine/dtype.h"
+#include "engine/shape.h"
 #include "train/io/safetensors.h"
 #include "train/optim/optimizer.h"
 
@@ -13,7 +14,12 @@ bool tgi_check_checkpoint(const checkpoint *whole) {
   } else if (whole->optimizer_count && !whole->optimizers) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the list of optimisers is null");
   } else {
-    for (int i = 0; i < whole->optimizer_count; i++) tgi_ready_optimizer(tape, whole->optimizers[i]);
+    for (int i = 0; i < whole->optimizer_count && tgi_ready_optimizer(tape, whole->optimizers[i]); i++) {
+      for (int j = 0; j < i; j++) {
+        if (whole->optimizers[j] == whole->optimizers[i])
+          tgi_fail(tape, TG_ERROR_ARGUMENT, "an optimiser is listed twice");
+      }
+    }
   }
   for (const variable *each = failed(tape) ? NULL : tape->variables; each; each = each->older) {
     if (!each->name) continue;
@@ -30,7 +36,7 @@ optimizer_kinds tgi_optimizer_kinds(const checkpoint *whole) {
   optimizer_kinds kinds = {""};
   char *end = kinds.text;
   for (int i = 0; i < whole->optimizer_count; i++) {
-    end += sprintf(end, "%s%.15s", i ? "," : "", whole->optimizers[i]->rule.name);
+    end += sprintf(end, "%s%.15s", i ? "," : "", whole->optimizers[i]->rule->name);
   }
   return kinds;
 }
@@ -68,6 +74,15 @@ static part_name name_in_optimizer(const checkpoint *whole, int number, const ch
   return name;
 }
 
+static void visit_settings(const part_walk *walk, int number) {
+  const tg_optimizer *optimizer = walk->whole->optimizers[number];
+  for (const setting *each = optimizer->rule->settings; each->name; each++) {
+    const part_name name = name_in_optimizer(walk->whole, number, each->name, NULL);
+    visit_part(walk, (checkpoint_part){SETTING_PART, name.text, each->dtype, &tgi_scalar_shape,
+                                       setting_in(&optimizer->settings, each), .range = each->range});
+  }
+}
+
 static void visit_optimizer(const part_walk *walk, int number) {
   const tg_optimizer *optimizer = walk->whole->optimizers[number];
   for (const optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
@@ -76,7 +91,9 @@ static void visit_optimizer(const part_walk *walk, int number) {
     visit_gradient(walk, name_in_optimizer(walk->whole, number, "grad", param).text, param->variable);
   }
   for (const state_array *state = optimizer->state; state < optimizer->state + optimizer->state_count; state++) {
-    const part_name name = name_in_optimizer(walk->whole, number, state->name, state->param);
+    const char *field = walk->whole->version_1 ? tgi_field_in_version_1(optimizer, state->name) : state->name;
+    if (!field) continue;
+    const part_name name = name_in_optimizer(walk->whole, number, field, state->param);
     visit_part(walk, (checkpoint_part){OPTIMIZER_PART, name.text, state->dtype, &state->shape, state->data});
   }
 }
@@ -96,4 +113,8 @@ void tgi_each_part(const checkpoint *whole, void (*visit)(const checkpoint_part 
   visit_part(&walk,
              (checkpoint_part){RANDOM_PART, TRAINING_PREFIX "random", TG_I64, &SEED_AND_COUNTER, &whole->tape->random});
   for (int i = 0; i < whole->optimizer_count; i++) visit_optimizer(&walk, i);
+  if (whole->version_1) return;
+  visit_part(&walk, (checkpoint_part){RANDOM_PART, TRAINING_PREFIX "mask_seed", TG_I64, &tgi_scalar_shape,
+                                      &whole->tape->random.mask_seed});
+  for (int i = 0; i < whole->optimizer_count; i++) visit_settings(&walk, i);
 }

@@ -2,14 +2,16 @@
 //
 //   NAME                         a parameter or a state
 //   __training__.random          the seed and the counter
+//   __training__.mask_seed       the seed of dropout's masks
 //   __training__.grad.NAME       a gradient that waits for the next step
-//   __training__.N.FIELD         optimiser N's own state
+//   __training__.N.FIELD         optimiser N's settings and own state
 //   __training__.N.FIELD.NAME    its state for one parameter
 //   __training__.N.FIELD#I       the same for its variable I, if that has no name; the field "value" is the variable
 #pragma once
 
 #include <string.h>
 
+#include "engine/support/options.h"
 #include "engine/variable.h"
 #include "tapegrad/files.h"
 
@@ -25,9 +27,10 @@ typedef struct {
   bool training;
   tg_optimizer *const *optimizers;
   int optimizer_count;
+  bool version_1;  // list the parts that a training file of that version has
 } checkpoint;
 
-typedef enum { VALUE_PART, GRADIENT_PART, OPTIMIZER_PART, RANDOM_PART } part_kind;
+typedef enum { VALUE_PART, GRADIENT_PART, SETTING_PART, OPTIMIZER_PART, RANDOM_PART } part_kind;
 
 typedef struct {
   part_kind kind;
@@ -36,6 +39,7 @@ typedef struct {
   const tg_dims *shape;
   void *data;          // null for a gradient that the variable does not have now
   variable *variable;  // for a value or a gradient
+  option_range range;  // for a setting
 } checkpoint_part;
 
 // False, with the tape failed, for a bad optimiser or a name that cannot be saved. It comes before the two below.
@@ -49,3 +53,10 @@ typedef struct {
   char text[16 * MOST_OPTIMIZERS];
 } optimizer_kinds;
 optimizer_kinds tgi_optimizer_kinds(const checkpoint *whole);
+
+// ---- Version 1 ----
+
+// What a field of an optimiser's state was called, or null if it was not saved.
+const char *tgi_field_in_version_1(const tg_optimizer *optimizer, const char *field);
+// Once such a file's parts are in place, turns them into today's. It cannot fail.
+void tgi_upgrade_from_version_1(const checkpoint *whole);

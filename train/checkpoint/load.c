@@ -1,4 +1,5 @@
-// Loading a model or a training run. Everything is read into temporary constants and checked before anything changes.
+// Loading a model or a training run. Everything is read into temporary constants and checked before anything changes,
+// but for the optimisers' settings: they say what else to read, so they come first, and are undone on error.
 #include <math.h>
 
 #include "engine/operation.h"
@@ -14,9 +15,11 @@ struct staged {
 };
 
 typedef struct {
+  checkpoint whole;
+  tg_load_options options;
   safetensors_reader file;
   staged *parts;
-  int64_t missing;
+  int64_t matched, missing;
   shown_text missing_name;
 } loading;
 
@@ -43,37 +46,67 @@ static const node *converted(const reader *in, const checkpoint_part *part, cons
   return value;
 }
 
-// An optimiser trusts its step counts, and the learning rate that it was given.
-static bool check_optimizer_part(const reader *in, const checkpoint_part *part, const node *value) {
+// An optimiser trusts its settings, its step counts and its learning rate.
+static bool is_possible(const checkpoint_part *part, const node *value) {
+  if (part->kind == SETTING_PART) return tgi_is_in_range(tgi_read(value->data, value->dtype, 0), part->range);
+  if (part->kind != OPTIMIZER_PART) return true;
   const char *field = strchr(part->name + strlen(TRAINING_PREFIX), '.') + 1;
   if (part->dtype != TG_I64 && strcmp(field, "learning_rate") != 0) return true;
   const double number = tgi_read(value->data, value->dtype, 0);
-  if (number >= 0 && number < (part->dtype == TG_I64 ? 0x1p62 : INFINITY)) return true;
-  return tgi_refuse_file(in, "\"%s\" is %g, which no run can have saved", SHOWN(part->name), number);
+  return number >= 0 && number < (part->dtype == TG_I64 ? 0x1p62 : INFINITY);
 }
 
-static void stage(const checkpoint_part *part, void *context) {
-  loading *load = context;
+// In the part's type and shape. Null on error, or if the file lacks it.
+static const node *read_part(loading *load, const checkpoint_part *part) {
   const reader *in = &load->file.in;
-  const node *stored = tgi_take_tensor(&load->file, part->name);
-  if (!stored) {
-    if (part->kind == GRADIENT_PART) return;
-    load->missing++;
-    if (part->kind == VALUE_PART || load->missing == 1) load->missing_name = tgi_shown_text(part->name);
-    return;
-  }
+  const node *stored = tgi_read_tensor(&load->file, part->name);
+  if (!stored) return NULL;
   if (!tgi_same_shape(stored->shape, part->shape)) {
     tgi_fail(in->tape, TG_ERROR_SHAPE, "%.400s: \"%s\" has shape %s in the file, but %s on the tape", in->path,
              SHOWN(part->name), SHAPE_TEXT(stored->shape), SHAPE_TEXT(part->shape));
-    return;
+    return NULL;
   }
   const node *value = converted(in, part, stored);
-  if (!value || (part->kind == OPTIMIZER_PART && !check_optimizer_part(in, part, value))) return;
-  staged *entry = tgi_keep(in->tape, 1, sizeof *entry);
+  if (!value || is_possible(part, value)) return value;
+  tgi_refuse_file(in, "\"%s\" is %g, which no run can have saved", SHOWN(part->name),
+                  tgi_read(value->data, value->dtype, 0));
+  return NULL;
+}
+
+static void note_missing(loading *load, const checkpoint_part *part) {
+  if (part->kind == GRADIENT_PART) return;
+  load->missing++;
+  if (part->kind == VALUE_PART || load->missing == 1) load->missing_name = tgi_shown_text(part->name);
+}
+
+static void adopt_setting(const checkpoint_part *part, void *load) {
+  if (part->kind != SETTING_PART) return;
+  const node *value = read_part(load, part);
+  if (value) {
+    memcpy(part->data, value->data, size_of(part->dtype));
+  } else {
+    note_missing(load, part);
+  }
+}
+
+static void stage(const checkpoint_part *part, void *context) {
+  if (part->kind == SETTING_PART) return;
+  loading *load = context;
+  tg_tape *tape = load->whole.tape;
+  const node *value = read_part(load, part);
+  if (!value) note_missing(load, part);
+  staged *entry = value ? tgi_keep(tape, 1, sizeof *entry) : NULL;
   if (!entry) return;
   *entry = (staged){*part, value, load->parts};
   load->parts = entry;
-  if (part->kind == GRADIENT_PART) entry->part.data = tgi_pool_take(in->tape, value->numel, size_of(value->dtype));
+  load->matched += part->kind == VALUE_PART;
+  if (part->kind == GRADIENT_PART) entry->part.data = tgi_pool_take(tape, value->numel, size_of(value->dtype));
+}
+
+// What stays in the header is what the tape lacks.
+static void strike(const checkpoint_part *part, void *context) {
+  const safetensors_reader *file = context;
+  json_object_del(file->tensors, tgi_stored_name(file, part->name));
 }
 
 typedef struct {
@@ -86,7 +119,9 @@ static names_text first_of(const char *name, int64_t count) {
   return result;
 }
 
-static void check_names(const loading *load, bool training, tg_load_options options) {
+static void check_names(const loading *load) {
+  const bool training = load->whole.training;
+  const tg_load_options options = load->options;
   int64_t extra = 0;
   shown_text extra_name = {""};
   const char *name;
@@ -97,10 +132,18 @@ static void check_names(const loading *load, bool training, tg_load_options opti
   const bool lacks = load->missing && !options.allow_missing, exceeds = extra && !options.allow_extra;
   const names_text missing_names = first_of(load->missing_name.text, load->missing);
   const names_text extra_names = first_of(extra_name.text, extra);
-  const char *same_run = "resume with the same model and optimiser settings";
-  if (lacks && extra) {
-    tgi_refuse_file(&load->file.in, "it lacks %s, and has %s that the tape lacks; %s", missing_names.text,
-                    extra_names.text, training ? same_run : "give the parameters the file's names");
+  const char *same_run = load->whole.version_1 ? "resume with the same model and optimiser settings"
+                                               : "resume with the same model, and optimisers over the same parameters";
+  if (!load->matched && !extra) {
+    tgi_refuse_file(&load->file.in, "it has no tensor of a model");
+  } else if (!load->matched && !load->missing) {
+    tgi_refuse_file(&load->file.in,
+                    "it has %s, but the tape has nothing to load into; make the parameters before loading",
+                    extra_names.text);
+  } else if ((lacks && extra) || !load->matched) {
+    tgi_refuse_file(&load->file.in, "%sit lacks %s, and has %s that the tape lacks; %s",
+                    load->matched ? "" : "no name matches: ", missing_names.text, extra_names.text,
+                    training ? same_run : "give the parameters the file's names");
   } else if (lacks) {
     tgi_refuse_file(&load->file.in, "it lacks %s; %s", missing_names.text,
                     training ? same_run : "set allow_missing to keep the tape's values");
@@ -134,6 +177,7 @@ static void commit(const checkpoint *whole, const staged *parts) {
     tgi_clear_grad(whole->tape, part->variable);  // a variable with no name is listed by each optimiser that has it
     tgi_add_grad(whole->tape, part->variable, part->data);
   }
+  if (whole->version_1) tgi_upgrade_from_version_1(whole);
   for (int i = 0; i < whole->optimizer_count; i++) tgi_optimizer_restored(whole->optimizers[i]);
 }
 
@@ -143,21 +187,47 @@ static void abandon(tg_tape *tape, const staged *parts) {
   }
 }
 
+// Of an optimiser as it was and as the file's settings have made it, one stays.
+static void settle(tg_optimizer *optimizer, const tg_optimizer *before) {
+  const bool undo = failed(optimizer->tape);
+  const tg_optimizer *unwanted = undo ? optimizer : before;
+  if (optimizer->memory != before->memory) tgi_release(optimizer->tape, unwanted->memory, unwanted->bytes);
+  if (undo) *optimizer = *before;
+}
+
+// ---- The whole load ----
+
+static void read_all(loading *load) {
+  checkpoint *whole = &load->whole;
+  if (whole->training) {
+    if (!check_kinds(&load->file, whole)) return;
+    const char *version = tgi_metadata(&load->file, VERSION_KEY);
+    whole->version_1 = !version || strcmp(version, "1") == 0;
+    tgi_each_part(whole, adopt_setting, load);
+    for (int i = 0; i < whole->optimizer_count && !failed(whole->tape); i++) tgi_refit_optimizer(whole->optimizers[i]);
+  }
+  tgi_each_part(whole, stage, load);
+  tgi_each_part(whole, strike, &load->file);
+  check_names(load);
+}
+
 static tg_status load_checkpoint(const checkpoint *whole, const char *path, tg_load_options options) {
   tg_tape *tape = whole->tape;
   if (failed(tape) || !tgi_check_checkpoint(whole)) return status_of(tape);
+  tg_optimizer *optimizers_before = tgi_pool_take(tape, whole->optimizer_count, sizeof(tg_optimizer));
+  if (!optimizers_before) return tape->status;
+  for (int i = 0; i < whole->optimizer_count; i++) optimizers_before[i] = *whole->optimizers[i];
   const uint32_t before = tape->count;
-  loading load = {0};
-  if (tgi_open_safetensors(&load.file, tape, path) && (!whole->training || check_kinds(&load.file, whole))) {
-    tgi_each_part(whole, stage, &load);
-    check_names(&load, whole->training, options);
-  }
+  loading load = {*whole, options};
+  if (tgi_open_safetensors(&load.file, tape, path)) read_all(&load);
   tgi_close_safetensors(&load.file);
   if (failed(tape)) {
     abandon(tape, load.parts);
   } else {
-    commit(whole, load.parts);
+    commit(&load.whole, load.parts);
   }
+  for (int i = 0; i < whole->optimizer_count; i++) settle(whole->optimizers[i], &optimizers_before[i]);
+  tgi_pool_give(tape, optimizers_before);
   tgi_truncate(tape, before);
   return tape->status;
 }

@@ -30,7 +30,7 @@ static void write_checkpoint(tg_tape *tape, const void *what, const char *path) 
   bool has_value = false;
   tgi_each_part(whole, find_value, &has_value);
   if (has_value) {
-    tgi_write_safetensors(tape, path, list_parts, what);
+    tgi_write_safetensors(tape, path, whole->training ? TRAINING_VERSION : MODEL_VERSION, list_parts, what);
   } else {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the tape has nothing to save; make tensors with tg_param, before the mark");
   }

@@ -11,7 +11,9 @@
 
 // Files that tapegrad writes say which version of its conventions they follow. Other programs' files do not.
 #define VERSION_KEY "tapegrad.format"
-#define FORMAT_VERSION "1"
+// A file has the oldest version that describes it, so that older releases read all that they can.
+#define MODEL_VERSION "1"
+#define TRAINING_VERSION "2"
 
 // Jansson takes its memory from malloc, so this is what bounds it. It is room for some 70,000 tensors.
 enum { LARGEST_JSON_HEADER = 8 << 20 };
@@ -20,7 +22,7 @@ enum { LARGEST_JSON_HEADER = 8 << 20 };
 
 typedef struct {
   reader in;
-  json_t *tensors;   // the header without its metadata, and without the tensors taken so far
+  json_t *tensors;   // the header without its metadata
   json_t *metadata;  // or null
   int64_t data_start;
 } safetensors_reader;
@@ -32,15 +34,19 @@ void tgi_close_safetensors(safetensors_reader *file);
 // Null, without failing, if there is no such key.
 const char *tgi_metadata(const safetensors_reader *file, const char *key);
 
-// Reads a tensor into a new constant, and strikes it from file->tensors. Null, without failing, if it is not there.
-node *tgi_take_tensor(safetensors_reader *file, const char *name);
+// The name that a tensor is stored under. Of tied weights, safetensors.torch.save_model stores one, and maps the
+// others' names to it in the metadata.
+const char *tgi_stored_name(const safetensors_reader *file, const char *name);
+
+// Reads a tensor into a new constant. Null, without failing, if it is not there.
+node *tgi_read_tensor(safetensors_reader *file, const char *name);
 
 // ---- Writing. None of it takes the tape's memory, so a run that has reached its limit can still be saved. ----
 
 typedef struct safetensors_writer safetensors_writer;
 
 // Replaces `path`. `list` is called several times, and makes the same calls to the two functions below each time.
-void tgi_write_safetensors(tg_tape *tape, const char *path, void (*list)(safetensors_writer *file, const void *what),
-                           const void *what);
+void tgi_write_safetensors(tg_tape *tape, const char *path, const char *version,
+                           void (*list)(safetensors_writer *file, const void *what), const void *what);
 void tgi_add_metadata(safetensors_writer *file, const char *key, const char *value);
 void tgi_add_tensor(safetensors_writer *file, const char *name, tg_dtype dtype, const tg_dims *shape, const void *data);

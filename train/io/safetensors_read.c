@@ -108,9 +108,9 @@ static bool take_metadata(safetensors_reader *file) {
   json_object_foreach(file->metadata, key, value) all_strings &= json_is_string(value);
   if (!all_strings) return tgi_refuse_file(&file->in, "the header's " METADATA_KEY " is not a map of strings");
   const char *version = tgi_metadata(file, VERSION_KEY);
-  if (!version || strcmp(version, FORMAT_VERSION) == 0) return true;
+  if (!version || strcmp(version, MODEL_VERSION) == 0 || strcmp(version, TRAINING_VERSION) == 0) return true;
   return tgi_refuse_file(
-      &file->in, "it has tapegrad's format version %s, and this library reads version " FORMAT_VERSION "; upgrade it",
+      &file->in, "it has tapegrad's format version %s, and this library reads up to " TRAINING_VERSION "; upgrade it",
       SHOWN(version));
 }
 
@@ -160,7 +160,13 @@ const char *tgi_metadata(const safetensors_reader *file, const char *key) {
   return json_string_value(json_object_get(file->metadata, key));
 }
 
-node *tgi_take_tensor(safetensors_reader *file, const char *name) {
+const char *tgi_stored_name(const safetensors_reader *file, const char *name) {
+  const char *other = json_object_get(file->tensors, name) ? NULL : tgi_metadata(file, name);
+  return other ? other : name;
+}
+
+node *tgi_read_tensor(safetensors_reader *file, const char *name) {
+  name = tgi_stored_name(file, name);
   const json_t *entry = json_object_get(file->tensors, name);
   if (!entry) return NULL;
   tg_dims shape;
@@ -171,7 +177,6 @@ node *tgi_take_tensor(safetensors_reader *file, const char *name) {
     return NULL;
   }
   file->in.position = file->data_start + extent_of(name, entry).begin;
-  json_object_del(file->tensors, name);
   return tgi_read_array(&file->in, type, false, &shape);
 }
 
@@ -181,7 +186,7 @@ tg_tensor tg_read_safetensors(tg_tape *tape, const char *path, const char *name)
   if (failed(tape)) return invalid(tape);
   const uint32_t before = tape->count;
   safetensors_reader file;
-  const node *array = tgi_open_safetensors(&file, tape, path) ? tgi_take_tensor(&file, name) : NULL;
+  const node *array = tgi_open_safetensors(&file, tape, path) ? tgi_read_tensor(&file, name) : NULL;
   if (!array && !failed(tape)) tgi_refuse_file(&file.in, "it has no tensor \"%s\"", SHOWN(name));
   tgi_close_safetensors(&file);
   return tgi_result_of_reading(tape, array, before);

@@ -88,12 +88,12 @@ static void write_header(writer *out, const json_t *header) {
   free(text);
 }
 
-void tgi_write_safetensors(tg_tape *tape, const char *path, void (*list)(safetensors_writer *file, const void *what),
-                           const void *what) {
+void tgi_write_safetensors(tg_tape *tape, const char *path, const char *version,
+                           void (*list)(safetensors_writer *file, const void *what), const void *what) {
   safetensors_writer file = {.tape = tape, .header = json_object(), .metadata = json_object()};
   check_memory(tape, json_object_set_new(file.header, METADATA_KEY, file.metadata) == 0);
   tgi_add_metadata(&file, "format", "pt");  // PyTorch's layouts. Some loaders refuse metadata that lacks this.
-  tgi_add_metadata(&file, VERSION_KEY, FORMAT_VERSION);
+  tgi_add_metadata(&file, VERSION_KEY, version);
   list_all(&file, list, what);
 
   writer out;

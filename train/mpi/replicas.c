@@ -6,9 +6,11 @@
 
 #include "tapegrad/mpi.h"
 
-// What is summed over the ranks: these, then a count for each parameter of the ranks that gave it a gradient, and then
-// all the gradients. The loss and the gradients are weighted by the rank's samples.
+// What is summed over the ranks: these, then a count for each parameter of the ranks that gave it a gradient, then
+// each rank's count of random draws, and then all the gradients. The loss and the gradients are weighted by the rank's
+// samples.
 enum { FAILURES, SAMPLES, LOSS, HEADER };
+enum { DRAWS_PARTS = 4, PART_BITS = 16 };  // an f32 holds each part exactly
 
 struct tg_replicas {
   tg_tape *tape;
@@ -22,6 +24,11 @@ struct tg_replicas {
 };
 
 static bool is_well(const tg_replicas *r) { return tg_tape_status(r->tape) == TG_OK; }
+
+static int64_t draws_index(const tg_replicas *r, int rank) {
+  return HEADER + r->param_count + (int64_t)rank * DRAWS_PARTS;
+}
+static int64_t gradients_index(const tg_replicas *r) { return draws_index(r, r->ranks); }
 
 // MPI returns an error only if the caller chose MPI_ERRORS_RETURN.
 static bool succeeded(const tg_replicas *r, int code) {
@@ -46,7 +53,7 @@ static void list_tensors(tg_replicas *r) {
   if (!r->tensors) return;
   tg_params(r->tape, NULL, r->tensors, r->param_count);
   tg_states(r->tape, NULL, r->tensors + r->param_count, r->count - r->param_count);
-  int64_t length = HEADER + r->param_count;
+  int64_t length = gradients_index(r);
   for (int i = 0; i < r->param_count; i++) {
     length += tg_numel(r->tensors[i]);
     if (tg_dtype_of(r->tensors[i]) == TG_F64) r->dtype = TG_F64;
@@ -101,6 +108,15 @@ static bool broadcast(const tg_replicas *r, tg_tensor x) {
   return good;
 }
 
+// Masks come from rank 0's seed and the rank's number, so rank 0's checkpoint has all that any rank needs for them.
+static bool join_random_numbers(const tg_replicas *r) {
+  tg_random_state state = tg_tape_random_state(r->tape);
+  uint64_t most[] = {state.draws, r->rank ? 0 : state.mask_seed};
+  if (!succeeded(r, MPI_Allreduce(MPI_IN_PLACE, most, 2, MPI_UINT64_T, MPI_MAX, r->communicator))) return false;
+  tg_tape_set_random_state(r->tape, (tg_random_state){state.seed, most[0], most[1], (uint64_t)r->rank});
+  return true;
+}
+
 tg_replicas *tg_replicas_new(tg_tape *tape, MPI_Comm communicator) {
   int started = 0, ended = 0;
   MPI_Initialized(&started);
@@ -116,7 +132,7 @@ tg_replicas *tg_replicas_new(tg_tape *tape, MPI_Comm communicator) {
   if (!kept || !r.sums) tg_tape_fail(tape, TG_ERROR_MEMORY, "replicas_new: out of memory");
   bool good = all_agree(&r, hash_of_model(&r)) && kept && r.sums;
   for (int i = 0; good && i < r.count; i++) good = broadcast(&r, r.tensors[i]);
-  if (good) return memcpy(kept, &r, sizeof r);
+  if (good && join_random_numbers(&r)) return memcpy(kept, &r, sizeof r);
   free(r.sums);
   free(r.tensors);
   free(kept);
@@ -144,11 +160,11 @@ static char *sums_from(const tg_replicas *r, int64_t index) {
   return (char *)r->sums + (size_t)index * tg_dtype_size(r->dtype);
 }
 
-static double sum_at(const tg_replicas *r, int index) {
+static double sum_at(const tg_replicas *r, int64_t index) {
   return r->dtype == TG_F64 ? ((double *)r->sums)[index] : ((float *)r->sums)[index];
 }
 
-static void set_sum(const tg_replicas *r, int index, double value) {
+static void set_sum(const tg_replicas *r, int64_t index, double value) {
   if (r->dtype == TG_F64) {
     ((double *)r->sums)[index] = value;
   } else {
@@ -156,12 +172,29 @@ static void set_sum(const tg_replicas *r, int index, double value) {
   }
 }
 
+static void pack_draws(const tg_replicas *r) {
+  const uint64_t draws = tg_tape_random_state(r->tape).draws;
+  for (int i = 0; i < DRAWS_PARTS; i++) set_sum(r, draws_index(r, r->rank) + i, (uint16_t)(draws >> PART_BITS * i));
+}
+
+// A rank with no samples draws no masks. All go on from the furthest, so they stay in step and none repeats a draw.
+static void unpack_draws(const tg_replicas *r) {
+  tg_random_state state = tg_tape_random_state(r->tape);
+  for (int rank = 0; rank < r->ranks; rank++) {
+    uint64_t draws = 0;
+    for (int i = 0; i < DRAWS_PARTS; i++) draws |= (uint64_t)sum_at(r, draws_index(r, rank) + i) << PART_BITS * i;
+    if (draws > state.draws) state.draws = draws;
+  }
+  tg_tape_set_random_state(r->tape, state);
+}
+
 static void pack(const tg_replicas *r, double loss, double samples) {
   const tg_mark mark = tg_tape_mark(r->tape);
   memset(r->sums, 0, (size_t)r->length * tg_dtype_size(r->dtype));
+  pack_draws(r);
   set_sum(r, SAMPLES, samples);
   set_sum(r, LOSS, samples > 0 ? loss * samples : 0);
-  int64_t at = HEADER + r->param_count;
+  int64_t at = gradients_index(r);
   for (int i = 0; i < r->param_count; at += tg_numel(r->tensors[i++])) {
     if (!tg_has_grad(r->tensors[i]) || samples <= 0) continue;
     const tg_tensor weighted = tg_mul_scalar(tg_cast(tg_grad(r->tensors[i]), r->dtype), samples);
@@ -175,7 +208,7 @@ static void pack(const tg_replicas *r, double loss, double samples) {
 
 static void unpack(const tg_replicas *r) {
   const tg_mark mark = tg_tape_mark(r->tape);
-  int64_t at = HEADER + r->param_count;
+  int64_t at = gradients_index(r);
   for (int i = 0; i < r->param_count; at += tg_numel(r->tensors[i++])) {
     const tg_tensor x = r->tensors[i];
     if (sum_at(r, HEADER + i) > 0) {
@@ -195,6 +228,7 @@ double tg_average_gradients(tg_replicas *replicas, double loss, int64_t samples)
   pack(r, loss, (double)samples);
   MPI_Datatype type = r->dtype == TG_F64 ? MPI_DOUBLE : MPI_FLOAT;
   if (!succeeded(r, MPI_Allreduce(MPI_IN_PLACE, r->sums, r->length, type, MPI_SUM, r->communicator))) return NAN;
+  unpack_draws(r);
   if (sum_at(r, FAILURES) > 0) tg_tape_fail(r->tape, TG_ERROR_ARGUMENT, "average_gradients: another rank has an error");
   if (sum_at(r, SAMPLES) <= 0) tg_tape_fail(r->tape, TG_ERROR_ARGUMENT, "average_gradients: no rank has any samples");
   if (is_well(r)) unpack(r);

@@ -1,60 +1,67 @@
 // Adam, with weight decay apart from the gradient (AdamW) or added to it.
 #include "train/optim/update_loop.h"
 
-enum { MEAN, SQUARE };  // the moments, and the factors that undo their bias
-
 #if IN_KERNELS
 
 typedef struct {
-  vec new_mean, old_square, new_square, step, root_factor, eps, keep, decay;
+  root_weights root;
+  vec old_mean, new_mean, step, keep;
 } adamw_constants;
 
-// m += (1 - beta1) (g - m);  v = beta2 v + (1 - beta2) g^2
-// p = (1 - rate decay) p - rate m^ / (sqrt(v^) + eps), where ^ undoes the bias of starting at 0
-INLINE void adamw_rule(lanes *x, const void *constants) {
+// m = beta1 m + (1 - beta1) g;  r^2 = beta2 r^2 + (1 - beta2) g^2
+INLINE void gather(lanes *x, const void *constants) {
   const adamw_constants *c = constants;
-  const vec m = x->moments[MEAN] = v_fma(c->new_mean, x->g - x->moments[MEAN], x->moments[MEAN]);
-  const vec v = x->moments[SQUARE] = v_fma(c->new_square * x->g, x->g, c->old_square * x->moments[SQUARE]);
-  x->p = v_fma(-c->step, m / v_fma(v_sqrt(v), c->root_factor, c->eps), c->keep * x->p);
+  x->direction = x->moments[MEAN] = v_fma(c->new_mean, x->g, c->old_mean * x->moments[MEAN]);
+  update_root(x, x->g, &c->root);
 }
 
-INLINE void coupled_rule(lanes *x, const void *constants) {
-  x->g = v_fma(((const adamw_constants *)constants)->decay, x->p, x->g);
-  adamw_rule(x, constants);
+// p = (1 - rate decay) p - rate (m / b1) / (r / b2 + eps), where b1 and b2 are the bias of starting at 0
+INLINE void descend(lanes *x, const void *constants) {
+  const adamw_constants *c = constants;
+  x->p = v_fma(-c->step, x->direction / x->divisor, c->keep * x->p);
 }
 
-KERNEL(adamw_kernel)(const tg_adamw_options *o, const update_call *k) {
-  const adamw_constants c = {.new_mean = v_number(1 - o->beta1),
-                             .old_square = v_number(o->beta2),
-                             .new_square = v_number(1 - o->beta2),
-                             .step = v_number(k->rate * k->factors[MEAN]),
-                             .root_factor = v_number(k->factors[SQUARE]),
-                             .eps = v_eps(o->eps),
-                             .keep = v_number(o->coupled_decay ? 1 : 1 - k->rate * o->weight_decay),
-                             .decay = v_number(o->weight_decay)};
-  if (o->coupled_decay) {
-    update_loop(k, 1 << MEAN | 1 << SQUARE, coupled_rule, &c);
-  } else {
-    update_loop(k, 1 << MEAN | 1 << SQUARE, adamw_rule, &c);
-  }
+KERNEL(adamw_kernel)(const optimizer_settings *o, const update_call *k) {
+  const double b1 = k->factors[MEAN], b2 = k->factors[ROOT];
+  const adamw_constants c = {.root = root_weights_for(o->beta2, 1 - o->beta2),
+                             .old_mean = v_number(o->beta1),
+                             .new_mean = v_number(1 - o->beta1),
+                             .step = v_number(k->rate * b2 / b1),
+                             .keep = v_number(o->coupled_decay ? 1 : 1 - k->rate * o->weight_decay)};
+  const loop_plan plan = {1 << ROOT | 1 << MEAN, o->coupled_decay ? o->weight_decay : 0, o->eps, b2,
+                          .forgets = o->beta1 == 0 && o->beta2 == 0};
+  update_loop(k, plan, (lane_rule){gather, descend, &c});
 }
 
 #else
 
 #include <math.h>
 
-#include "engine/support/options.h"
+KERNEL_TABLE(adamw_kernel, const optimizer_settings *, const update_call *);
 
-KERNEL_TABLE(adamw_kernel, const tg_adamw_options *, const update_call *);
+static const char *moment_name(const optimizer_settings *settings, moment_kind moment) {
+  (void)settings;
+  return moment == ROOT ? "grad_rms" : moment == MEAN ? "exp_avg" : NULL;
+}
 
+// b1 = 1 - beta1^step;  b2^2 = 1 - beta2^step
 static void prepare(const optimizer_settings *settings, int64_t step, double *factors) {
-  factors[MEAN] = 1 / (1 - pow(settings->adamw.beta1, (double)step));
-  factors[SQUARE] = 1 / sqrt(1 - pow(settings->adamw.beta2, (double)step));
+  factors[MEAN] = -expm1((double)step * log(settings->beta1));
+  factors[ROOT] = sqrt(-expm1((double)step * log(settings->beta2)));
 }
 
 static void update(const tg_tape *tape, tg_dtype dtype, const optimizer_settings *settings, const update_call *k) {
-  DISPATCH(adamw_kernel, tape, dtype)(&settings->adamw, k);
+  DISPATCH(adamw_kernel, tape, dtype)(settings, k);
 }
+
+static const update_rule ADAMW = {
+    .name = "adamw",
+    .settings = {NUMBER_SETTING(beta1, FRACTION), NUMBER_SETTING(beta2, FRACTION), NUMBER_SETTING(eps, ABOVE_ZERO),
+                 NUMBER_SETTING(weight_decay, AT_LEAST_ZERO), FLAG_SETTING(coupled_decay)},
+    .nanoseconds = 0.35,
+    .moment_name = moment_name,
+    .prepare = prepare,
+    .update = update};
 
 tg_adamw_options tg_adamw_defaults(void) {
   return (tg_adamw_options){.learning_rate = 1e-3, .beta1 = 0.9, .beta2 = 0.999, .eps = 1e-8};
@@ -62,17 +69,12 @@ tg_adamw_options tg_adamw_defaults(void) {
 
 tg_optimizer *tg_adamw(tg_tape *tape, tg_adamw_options options) {
   ENTER(tape);
-  tgi_check_option(tape, "beta1", options.beta1, FRACTION);
-  tgi_check_option(tape, "beta2", options.beta2, FRACTION);
-  tgi_check_option(tape, "eps", options.eps, ABOVE_ZERO);
-  tgi_check_option(tape, "weight_decay", options.weight_decay, AT_LEAST_ZERO);
-  const update_rule rule = {.name = "adamw",
-                            .moments = {[MEAN] = "exp_avg", [SQUARE] = "exp_avg_sq"},
-                            .settings.adamw = options,
-                            .nanoseconds = 0.35,
-                            .prepare = prepare,
-                            .update = update};
-  return tgi_new_optimizer(tape, &rule, options.learning_rate, options.params, options.param_count);
+  const optimizer_settings settings = {.beta1 = options.beta1,
+                                       .beta2 = options.beta2,
+                                       .eps = options.eps,
+                                       .weight_decay = options.weight_decay,
+                                       .coupled_decay = options.coupled_decay};
+  return tgi_new_optimizer(tape, &ADAMW, &settings, options.learning_rate, options.params, options.param_count);
 }
 
 #endif

@@ -7,7 +7,6 @@
 
 #include "engine/dtype.h"
 #include "engine/shape.h"
-#include "engine/support/options.h"
 
 enum { TILE_ELEMENTS = 8192, OWN_STATE = 2, MOST_STATE_A_PARAM = MAX_MOMENTS + 2 };
 
@@ -35,7 +34,7 @@ static void lay_out_param(tg_optimizer *optimizer, optimized *param, variable *o
   *param = (optimized){.handle = handle_of(optimizer->tape, n), .variable = of, .master_written = UINT64_MAX};
   list_state(optimizer, (state_array){param, "step", TG_I64, TG_NO_DIMS, &param->steps});
   for (int i = 0; i < MAX_MOMENTS; i++) {
-    if (optimizer->rule.moments[i]) param->moments[i] = claim_array(optimizer, param, optimizer->rule.moments[i]);
+    if (optimizer->moment_names[i]) param->moments[i] = claim_array(optimizer, param, optimizer->moment_names[i]);
   }
   if (n->dtype != real_type(n->dtype)) param->master = claim_array(optimizer, param, "master");
   for (int64_t first = 0; optimizer->tiles && first < n->numel; first += TILE_ELEMENTS) {
@@ -59,6 +58,20 @@ static void lay_out(tg_optimizer *optimizer, variable *const *variables) {
   }
 }
 
+// Gives the optimiser a new block. If memory runs out, it has none.
+static bool allocate_state(tg_optimizer *optimizer, variable *const *variables) {
+  for (int i = 0; i < MAX_MOMENTS; i++)
+    optimizer->moment_names[i] = optimizer->rule->moment_name(&optimizer->settings, i);
+  optimizer->memory = NULL;
+  optimizer->state_count = optimizer->tile_count = 0;
+  lay_out(optimizer, variables);
+  optimizer->memory = tgi_allocate(optimizer->tape, optimizer->bytes);
+  if (!optimizer->memory) return false;
+  memset(optimizer->memory, 0, optimizer->bytes);
+  lay_out(optimizer, variables);
+  return true;
+}
+
 // The tape is going. What remains is a shell for tg_optimizer_free.
 static void evict(resident *self) {
   tg_optimizer *optimizer = (tg_optimizer *)self;
@@ -69,32 +82,43 @@ static void evict(resident *self) {
 static tg_optimizer *allocate_optimizer(tg_optimizer plan, variable *const *variables) {
   tg_tape *tape = plan.tape;
   for (int64_t i = 0; i < plan.param_count; i++) plan.elements += variables[i]->node->numel;
-  lay_out(&plan, variables);
-  plan.memory = tgi_allocate(tape, plan.bytes);
-  if (!plan.memory) return NULL;
   tg_optimizer *optimizer = malloc(sizeof *optimizer);  // not the tape's memory, since it may outlive the tape
-  if (!optimizer) {
-    tgi_release(tape, plan.memory, plan.bytes);
+  if (!optimizer || !allocate_state(memcpy(optimizer, &plan, sizeof plan), variables)) {
+    free(optimizer);
     tgi_fail(tape, TG_ERROR_MEMORY, "out of memory");
     return NULL;
   }
-  *optimizer = plan;
-  memset(optimizer->memory, 0, optimizer->bytes);
-  lay_out(optimizer, variables);
   optimizer->resident = (resident){tape->residents, evict};
   tape->residents = &optimizer->resident;
   return optimizer;
 }
 
-tg_optimizer *tgi_new_optimizer(tg_tape *tape, const update_rule *rule, double learning_rate, const tg_tensor *params,
-                                int count) {
+tg_optimizer *tgi_new_optimizer(tg_tape *tape, const update_rule *rule, const optimizer_settings *settings,
+                                double learning_rate, const tg_tensor *params, int count) {
+  for (const setting *each = rule->settings; each->name; each++) {
+    tgi_check_option(tape, each->name, tgi_read(setting_in(settings, each), each->dtype, 0), each->range);
+  }
   if (!tgi_check_option(tape, "learning_rate", learning_rate, ABOVE_ZERO)) return NULL;
   variable **variables = tgi_chosen_variables(tape, params, &count);
   if (!variables) return NULL;
-  const tg_optimizer plan = {.tape = tape, .rule = *rule, .learning_rate = learning_rate, .param_count = count};
+  const tg_optimizer plan = {
+      .tape = tape, .rule = rule, .settings = *settings, .learning_rate = learning_rate, .param_count = count};
   tg_optimizer *optimizer = allocate_optimizer(plan, variables);
   tgi_pool_give(tape, variables);
   return optimizer;
+}
+
+void tgi_refit_optimizer(tg_optimizer *optimizer) {
+  bool fits = true;
+  for (int i = 0; i < MAX_MOMENTS; i++) {
+    fits &= !optimizer->moment_names[i] == !optimizer->rule->moment_name(&optimizer->settings, i);
+  }
+  variable **variables = fits ? NULL : tgi_pool_take(optimizer->tape, optimizer->param_count, sizeof(variable *));
+  if (!variables) return;
+  for (int64_t i = 0; i < optimizer->param_count; i++) variables[i] = optimizer->params[i].variable;
+  const tg_optimizer before = *optimizer;
+  if (!allocate_state(optimizer, variables)) *optimizer = before;
+  tgi_pool_give(optimizer->tape, variables);
 }
 
 void tg_optimizer_free(tg_optimizer *optimizer) {

@@ -3,8 +3,7 @@
 
 #include "engine/variable.h"
 #include "tapegrad/optimizers.h"
-
-enum { MAX_MOMENTS = 3 };
+#include "train/optim/rule.h"
 
 // One parameter, as an optimiser sees it.
 typedef struct {
@@ -17,10 +16,10 @@ typedef struct {
   double factors[2];        // for this step, from the rule's `prepare`
 } optimized;
 
-// A piece of state. Saving these and the parameters is enough to resume bit for bit.
+// A piece of state. Saving these, the settings and the parameters is enough to resume bit for bit.
 typedef struct {
   const optimized *param;  // whose it is, or null for the optimiser's own: "learning_rate" and "step"
-  const char *name;        // as in PyTorch: "step", "exp_avg"; also "master". Unique for one parameter.
+  const char *name;        // such as "step", "exp_avg" or "master". Unique for one parameter.
   tg_dtype dtype;
   tg_dims shape;
   void *data;
@@ -30,39 +29,16 @@ typedef struct {
 typedef struct {
   optimized *param;
   int64_t first, count;
-  double result;  // of a pass that measures it
+  int64_t sound;        // from the check: how many come before the first that stops the step
+  long double squares;  // from clipping: the sum of the gradient's
 } parameter_tile;
-
-// The arrays of one tile, all of real_type(the parameter's dtype).
-typedef struct {
-  void *value;
-  const void *grad;
-  void *moments[MAX_MOMENTS];
-  int64_t count;
-  double rate;
-  const double *factors;
-} update_call;
-
-typedef union {
-  tg_sgd_options sgd;
-  tg_adamw_options adamw;
-  tg_rmsprop_options rmsprop;
-} optimizer_settings;
-
-// One kind of optimiser, with its settings.
-typedef struct {
-  const char *name;                  // "sgd", "adamw"
-  const char *moments[MAX_MOMENTS];  // null where these settings need none
-  optimizer_settings settings;
-  double nanoseconds;                                                                  // to update an element
-  void (*prepare)(const optimizer_settings *settings, int64_t step, double *factors);  // optional
-  void (*update)(const tg_tape *tape, tg_dtype dtype, const optimizer_settings *settings, const update_call *k);
-} update_rule;
 
 struct tg_optimizer {
   resident resident;  // first, so that one points to the other
   tg_tape *tape;      // null once that is freed
-  update_rule rule;
+  const update_rule *rule;
+  optimizer_settings settings;
+  const char *moment_names[MAX_MOMENTS];  // null for those that it does not keep
   double learning_rate;
   int64_t steps;
 
@@ -78,9 +54,17 @@ struct tg_optimizer {
 
 static inline tg_tape *tape_of_optimizer(const tg_optimizer *optimizer) { return optimizer ? optimizer->tape : NULL; }
 
-// Null, with the tape failed, for a bad rate or list of variables.
-tg_optimizer *tgi_new_optimizer(tg_tape *tape, const update_rule *rule, double learning_rate, const tg_tensor *params,
-                                int count);
+static inline void *setting_in(const optimizer_settings *settings, const setting *which) {
+  return (char *)settings + which->offset;
+}
+
+// Null, with the tape failed, for a bad setting, rate or list of variables.
+tg_optimizer *tgi_new_optimizer(tg_tape *tape, const update_rule *rule, const optimizer_settings *settings,
+                                double learning_rate, const tg_tensor *params, int count);
+
+// After its settings have changed: if they need other moments, moves the optimiser to a new block of zeros. The old
+// block is left whole, for the caller to release or to go back to.
+void tgi_refit_optimizer(tg_optimizer *optimizer);
 
 // False, with the tape failed, unless the optimiser is this tape's and all its parameters are alive. It brings master
 // copies up to date with their parameters, so it comes before any reading or writing of `state`.
@@ -91,9 +75,13 @@ void tgi_optimizer_restored(tg_optimizer *optimizer);
 
 // Runs a task on every tile whose parameter has a gradient, on several threads if that is worth it.
 typedef void (*gradient_task)(const tg_optimizer *optimizer, parameter_tile *tile, void *grad, tg_dtype dtype,
-                              double argument);
+                              const void *argument);
 void tgi_each_gradient_tile(tg_optimizer *optimizer, double nanoseconds_an_element, gradient_task task,
-                            double argument);
+                            const void *argument);
 
-// False, with the tape failed, if a gradient holds a NaN or an infinity.
-bool tgi_check_gradients(tg_optimizer *optimizer);
+// The arguments for updating `count` elements of a parameter that has a gradient, from `first` on.
+update_call tgi_update_call(const tg_optimizer *optimizer, const optimized *param, int64_t first, int64_t count);
+
+// False, with the tape failed, if a gradient is not finite or would make the step overflow. It needs this step's
+// factors, and changes nothing.
+bool tgi_check_step(tg_optimizer *optimizer);

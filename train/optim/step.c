@@ -6,7 +6,7 @@
 typedef struct {
   tg_optimizer *optimizer;
   gradient_task task;
-  double argument;
+  const void *argument;
 } gradient_pass;
 
 static void run_tile(void *context, int64_t index, int thread) {
@@ -15,60 +15,76 @@ static void run_tile(void *context, int64_t index, int thread) {
   parameter_tile *tile = &pass->optimizer->tiles[index];
   const variable *of = tile->param->variable;
   const tg_dtype dtype = real_type(of->node->dtype);
-  tile->result = 0;
   if (of->grad) pass->task(pass->optimizer, tile, element_at(of->grad, dtype, tile->first), dtype, pass->argument);
 }
 
 void tgi_each_gradient_tile(tg_optimizer *optimizer, double nanoseconds_an_element, gradient_task task,
-                            double argument) {
+                            const void *argument) {
   const int threads = tgi_threads_for(optimizer->tile_count, nanoseconds_an_element * (double)optimizer->elements);
   tgi_parallel(threads, optimizer->tile_count, run_tile, &(gradient_pass){optimizer, task, argument});
 }
 
-static void update_tile(const tg_optimizer *optimizer, parameter_tile *tile, void *grad, tg_dtype dtype, double rate) {
+update_call tgi_update_call(const tg_optimizer *optimizer, const optimized *param, int64_t first, int64_t count) {
+  const node *n = param->variable->node;
+  const tg_dtype dtype = real_type(n->dtype);
+  update_call k = {.value = element_at(param->master ? param->master : n->data, dtype, first),
+                   .grad = element_at(param->variable->grad, dtype, first),
+                   .count = count,
+                   .rate = optimizer->learning_rate,
+                   .factors = param->factors};
+  for (int i = 0; i < MAX_MOMENTS; i++) k.moments[i] = element_at(param->moments[i], dtype, first);
+  return k;
+}
+
+static void update_tile(const tg_optimizer *optimizer, parameter_tile *tile, void *grad, tg_dtype dtype,
+                        const void *unused) {
+  (void)grad, (void)unused;
   const optimized *param = tile->param;
   const node *n = param->variable->node;
-  update_call k = {.value = element_at(param->master ? param->master : n->data, dtype, tile->first),
-                   .grad = grad,
-                   .count = tile->count,
-                   .rate = rate,
-                   .factors = param->factors};
-  for (int i = 0; i < MAX_MOMENTS; i++) k.moments[i] = element_at(param->moments[i], dtype, tile->first);
-  optimizer->rule.update(optimizer->tape, dtype, &optimizer->rule.settings, &k);
+  const update_call k = tgi_update_call(optimizer, param, tile->first, tile->count);
+  optimizer->rule->update(optimizer->tape, dtype, &optimizer->settings, &k);
   if (param->master) tgi_convert(element_at(n->data, n->dtype, tile->first), n->dtype, k.value, dtype, tile->count);
 }
 
-// A count from a file may be anything.
-static void count_step(int64_t *steps) { *steps = *steps < 0 ? 1 : *steps + (*steps < INT64_MAX); }
-
-static void count_steps(tg_optimizer *optimizer) {
-  const update_rule *rule = &optimizer->rule;
+static void prepare_factors(tg_optimizer *optimizer) {
   const optimized *previous = NULL;
-  count_step(&optimizer->steps);
   for (optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
     if (!param->variable->grad) continue;
-    count_step(&param->steps);
     if (previous && previous->steps == param->steps) {
       param->factors[0] = previous->factors[0];
       param->factors[1] = previous->factors[1];
-    } else if (rule->prepare) {
-      rule->prepare(&rule->settings, param->steps, param->factors);
+    } else {
+      optimizer->rule->prepare(&optimizer->settings, param->steps + 1, param->factors);
     }
     previous = param;
+  }
+}
+
+// Cannot fail.
+static void take_step(tg_tape *tape, tg_optimizer *optimizer) {
+  tgi_each_gradient_tile(optimizer, optimizer->rule->nanoseconds, update_tile, NULL);
+  optimizer->steps++;
+  for (optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
+    if (!param->variable->grad) continue;
+    param->steps++;
+    note_overwrite(tape, param->variable);
+    param->master_written = param->variable->written;
+    tgi_clear_grad(tape, param->variable);
   }
 }
 
 tg_status tg_step(tg_optimizer *optimizer) {
   tg_tape *tape = tape_of_optimizer(optimizer);
   ENTER(tape);
-  if (!tape || !tgi_ready_optimizer(tape, optimizer) || !tgi_check_gradients(optimizer)) return status_of(tape);
-  count_steps(optimizer);
-  tgi_each_gradient_tile(optimizer, optimizer->rule.nanoseconds, update_tile, optimizer->learning_rate);
-  for (optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
-    if (!param->variable->grad) continue;
-    note_overwrite(tape, param->variable);
-    param->master_written = param->variable->written;
-    tgi_clear_grad(tape, param->variable);
-  }
-  return TG_OK;
+  if (!tape || !tgi_ready_optimizer(tape, optimizer)) return status_of(tape);
+  if (optimizer->rule->prepare) prepare_factors(optimizer);
+  if (tgi_check_step(optimizer)) take_step(tape, optimizer);
+  return tape->status;
+}
+
+void tg_optimizer_zero_grad(tg_optimizer *optimizer) {
+  tg_tape *tape = tape_of_optimizer(optimizer);
+  ENTER(tape);
+  if (!tape || !tgi_ready_optimizer(tape, optimizer)) return;
+  for (int64_t i = 0; i < optimizer->param_count; i++) tgi_clear_grad(tape, optimizer->params[i].variable);
 }

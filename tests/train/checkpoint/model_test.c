@@ -94,6 +94,30 @@ Test(model, allows_missing_and_extra_names_on_request) {
   EXPECT_VALUES(c, 9);
 }
 
+Test(model, refuses_a_file_that_matches_nothing_whatever_is_allowed) {
+  const tg_load_options lenient = {.allow_missing = true, .allow_extra = true};
+  const char *path = saved_pair(TG_F32, TG_F32), *empty = scratch_file("empty", BYTES("\2\0\0\0\0\0\0\0{}"));
+  EXPECT_ERROR(tg_load(t, path, lenient), TG_ERROR_FILE, "make the parameters before loading");
+  EXPECT_ERROR(tg_load(t, empty, STRICT), TG_ERROR_FILE, "no tensor of a model");
+  tg_param("module.a", VECTOR(TG_F32, 0, 0));
+  EXPECT_ERROR(tg_load(t, path, lenient), TG_ERROR_FILE, "no name matches: it lacks \"module.a\", and has");
+  EXPECT_ERROR(tg_load(t, empty, lenient), TG_ERROR_FILE, "no tensor of a model");
+}
+
+Test(model, widens_running_statistics_that_were_saved_in_sixteen_bits) {
+  const tg_mark empty = tg_tape_mark(t);
+  tg_state("norm.running_mean", VECTOR(TG_BF16, 97.5));
+  tg_state("norm.running_var", VECTOR(TG_F16, 0.25));
+  tg_state("norm.num_batches_tracked", tg_full(t, TG_I64, TG_NO_DIMS, 3));
+  tg_save(t, scratch_path("half"));
+  tg_tape_rewind(t, empty);
+  const tg_batch_norm_params norm = tg_batch_norm_layer(t, "norm", 1, (tg_layer_options){TG_BF16, .no_affine = true});
+  tg_load(t, scratch_path("half"), STRICT);
+  cr_expect_eq(tg_dtype_of(norm.running_mean), TG_F32);
+  EXPECT_VALUES(norm.running_mean, 97.5);
+  EXPECT_VALUES(norm.running_var, 0.25);
+}
+
 Test(model, makes_an_earlier_forward_pass_stale) {
   const tg_tensor a = tg_param("a", VECTOR(TG_F32, 1, 2)), loss = tg_sum(tg_mul(a, a));
   tg_save(t, scratch_path("a"));

@@ -28,6 +28,14 @@ static run begin_run(double initial, double momentum) {
   return r;
 }
 
+// Other values for every setting, and so other moments too.
+static void change_every_setting(run *r) {
+  for (int i = 0; i < OPTIMIZERS; i++) tg_optimizer_free(r->optimizers[i]);
+  r->optimizers[0] = tg_adamw(t, (tg_adamw_options){0.01, 0.8, 0.9, 1e-40, 0.5, r->variables, 2, true});
+  r->optimizers[1] = tg_sgd(t, (tg_sgd_options){0.02, 0.7, 0.1, true, r->variables + 2, 1});
+  r->optimizers[2] = tg_rmsprop(t, (tg_rmsprop_options){0.03, 0.6, 0.125, 0.2, 0.4, true, r->variables + 3, 1});
+}
+
 static void end_run(run *r) {
   for (int i = 0; i < OPTIMIZERS; i++) tg_optimizer_free(r->optimizers[i]);
   tg_tape_rewind(t, r->start);
@@ -37,7 +45,8 @@ static void end_run(run *r) {
 static void add_gradients(const run *r, double noise) {
   for (int i = 0; i < VARIABLES; i++) {
     const tg_tensor x = r->variables[i];
-    tg_backward(tg_sum(tg_mul(x, tg_normal(t, TG_F64, tg_shape(x), 1, noise))));
+    const tg_tensor slopes = tg_dropout(tg_normal(t, TG_F64, tg_shape(x), 1, noise), 0.25, noise != 0);
+    tg_backward(tg_sum(tg_mul(x, slopes)));
   }
 }
 
@@ -69,10 +78,11 @@ static void train(const run *r, int first, int end) {
   }
 }
 
-Test(training, resumes_bit_for_bit_from_anywhere) {
+Test(training, resumes_bit_for_bit_from_anywhere_whatever_settings_the_optimisers_have_now) {
   enum { PASSES = 8 };
   for (int stop = 0; stop < PASSES; stop++) {
-    run unbroken = begin_run(1, 0.5);
+    run unbroken = begin_run(1, 0);
+    if (stop & 2) change_every_setting(&unbroken);
     tg_tape_seed(t, UINT64_MAX - stop);
     train(&unbroken, 0, stop);
     save(&unbroken, "middle");
@@ -80,7 +90,8 @@ Test(training, resumes_bit_for_bit_from_anywhere) {
     save(&unbroken, "unbroken");
     end_run(&unbroken);
 
-    run resumed = begin_run(5, 0.5);
+    run resumed = begin_run(5, 0);
+    if (stop & 4) change_every_setting(&resumed);
     tg_tape_seed(t, 1);
     train(&resumed, 0, 3);  // state and gradients that the load must replace
     cr_assert_eq(load(&resumed, "middle"), TG_OK, "%s", tg_tape_error(t));
@@ -92,11 +103,10 @@ Test(training, resumes_bit_for_bit_from_anywhere) {
   }
 }
 
-// The file is begin_run(1, 0.5) with seed 7, after a step and one more backward pass, all with gradients of 1.
-Test(training, loads_a_file_of_format_version_1) {
-  run r = begin_run(5, 0.5);
-  const char *path = "tests/train/checkpoint/fixtures/version_1.safetensors";
+// Each file is begin_run(1, 0.5) with seed 7, after a step and one more backward pass, all with gradients of 1.
+static void resume_fixture(run r, const char *path) {
   cr_assert_eq(tg_load_training(t, r.optimizers, OPTIMIZERS, path), TG_OK, "%s", tg_tape_error(t));
+  cr_expect_eq(tg_tape_random_state(t).mask_seed, 7);
   step(&r);
   EXPECT_CLOSE(r.variables[0], 1e-6, 0.75, 0.75);  // Adam moves by its rate while the gradient is constant
   EXPECT_VALUES(r.variables[1], 0.75, 0.75, 0.75);
@@ -112,16 +122,48 @@ Test(training, loads_a_file_of_format_version_1) {
   end_run(&r);
 }
 
+#define FIXTURE(name) "tests/train/checkpoint/fixtures/" name ".safetensors"
+
+Test(training, loads_a_file_of_format_version_1) {
+  resume_fixture(begin_run(5, 0.5), FIXTURE("version_1"));
+  run r = begin_run(5, 0);
+  EXPECT_ERROR(tg_load_training(t, r.optimizers, OPTIMIZERS, FIXTURE("version_1")), TG_ERROR_FILE,
+               "optimiser settings");
+  end_run(&r);
+}
+
+Test(training, loads_a_file_of_format_version_2) {
+  run r = begin_run(5, 0);
+  change_every_setting(&r);
+  resume_fixture(r, FIXTURE("version_2"));
+}
+
+// Release 1.0 wrote the file after one step from 1. Adam's gradient was 1e21, whose square overflowed; RMSprop's was 2.
+Test(training, turns_the_squares_of_version_1_into_roots) {
+  const tg_tensor stuck = tg_param("stuck", VECTOR(TG_F32, 0)), centred = tg_param("centred", VECTOR(TG_F64, 0));
+  tg_optimizer *const both[] = {tg_adamw(t, (tg_adamw_options){0.125, 0.5, 0.75, 1e-8, 0, &stuck, 1}),
+                                tg_rmsprop(t, (tg_rmsprop_options){0.25, 0.75, 1e-20, 0, 0, true, &centred, 1})};
+  tg_load_training(t, both, 2, FIXTURE("version_1_squares"));
+  tg_set_grad(stuck, VECTOR(TG_F32, 1e21));
+  tg_set_grad(centred, VECTOR(TG_F64, 2));
+  for (int i = 0; i < 2; i++) tg_step(both[i]), tg_optimizer_free(both[i]);
+  EXPECT_CLOSE(stuck, 1e-6, 0.875);
+  EXPECT_CLOSE(centred, 1e-14,
+               1 - 0.25 / sqrt(0.75 * 0.25) - 0.25 / sqrt(0.5625 * 0.4375));  // variance g^2 a^t (1 - a^t)
+}
+
 Test(training, refuses_another_run_and_changes_nothing) {
   run r = begin_run(1, 0.5);
+  change_every_setting(&r);
   train(&r, 0, 3);
-  save(&r, "momentum");
+  tg_state("more", VECTOR(TG_F32, 1));
+  save(&r, "larger");
   tg_save(t, scratch_path("model"));
   end_run(&r);
   r = begin_run(5, 0);
-  train(&r, 0, 1);
+  train(&r, 0, 3);
   save(&r, "before");
-  EXPECT_ERROR(load(&r, "momentum"), TG_ERROR_FILE, "same model and optimiser settings");
+  EXPECT_ERROR(load(&r, "larger"), TG_ERROR_FILE, "\"more\" that the tape lacks; resume with the same model");
   EXPECT_ERROR(load(&r, "model"), TG_ERROR_FILE, "not from tg_save_training");
   EXPECT_ERROR(tg_load_training(t, r.optimizers, 2, scratch_path("before")), TG_ERROR_FILE,
                "[adamw,sgd,rmsprop], not [adamw,sgd]");
@@ -130,13 +172,13 @@ Test(training, refuses_another_run_and_changes_nothing) {
   end_run(&r);
 }
 
-Test(training, refuses_an_impossible_rate_or_count) {
+Test(training, refuses_an_impossible_rate_count_or_setting) {
   run r = begin_run(1, 0.5);
   tg_set_learning_rate(r.optimizers[0], 0.3);
   for (int i = 0; i < 77; i++) add_gradients(&r, 0), step(&r);
   save(&r, "good");
-  const void *const values[] = {&(double){0.3}, &(int64_t){77}};
-  for (int i = 0; i < 2; i++) {
+  const void *const values[] = {&(double){0.3}, &(int64_t){77}, &(double){1e-8}};
+  for (int i = 0; i < 3; i++) {
     const file_bytes file = bytes_of_file(scratch_path("good"));
     for (size_t at = 0; at + 8 <= file.count; at += 8) file.at[at + 7] |= memcmp(file.at + at, values[i], 8) ? 0 : 0x80;
     scratch_file("negated", file.at, file.count);
@@ -163,6 +205,8 @@ Test(training, refuses_bad_optimisers) {
   EXPECT_ERROR(tg_save_training(t, r.optimizers, -1, path), TG_ERROR_ARGUMENT, "-1 optimisers");
   EXPECT_ERROR(tg_save_training(t, NULL, 1, path), TG_ERROR_ARGUMENT, "null");
   EXPECT_ERROR(tg_load_training(t, (tg_optimizer *[]){NULL}, 1, path), TG_ERROR_ARGUMENT, "null");
+  EXPECT_ERROR(tg_load_training(t, (tg_optimizer *[]){r.optimizers[0], r.optimizers[0]}, 2, path), TG_ERROR_ARGUMENT,
+               "twice");
   cr_expect(tg_save_training(t, NULL, 0, path) == TG_OK && tg_load_training(t, NULL, 0, path) == TG_OK);
   tg_tape_rewind(t, r.start);
   EXPECT_ERROR(save(&r, "a"), TG_ERROR_STALE, "stale");

@@ -66,7 +66,7 @@ Test(safetensors, refuses_a_header_past_the_limit) {
 }
 
 Test(safetensors, refuses_a_newer_version_by_name) {
-  EXPECT_REFUSED("{'__metadata__':{'tapegrad.format':'2'},'a':'anything'}", "", "format version 2");
+  EXPECT_REFUSED("{'__metadata__':{'tapegrad.format':'3'},'a':'anything'}", "", "format version 3");
 }
 
 Test(safetensors, passes_over_types_it_lacks_only_if_allowed) {

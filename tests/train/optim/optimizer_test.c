@@ -133,7 +133,7 @@ Test(optimizer, moments_never_stay_subnormal_and_steps_never_allocate) {
   tg_tape_set_memory_limit(t, tg_tape_memory(t));
   for (int step = 0; step < 200; step++) {
     tg_step(adam);
-    for (int i = 0; i < 2; i++) cr_assert_neq(fpclassify(*(float *)adam->params[0].moments[i]), FP_SUBNORMAL);
+    for (int i = ROOT; i <= MEAN; i++) cr_assert_neq(fpclassify(*(float *)adam->params[0].moments[i]), FP_SUBNORMAL);
     tg_set_grad(p, zero);
   }
   tg_optimizer_free(adam);
@@ -156,6 +156,34 @@ Test(optimizer, clipping_is_right_for_huge_and_tiny_gradients) {
   EXPECT_ERROR(tg_clip_grad_norm(sgd, -1), TG_ERROR_ARGUMENT, "at least 0");
   EXPECT_ERROR(tg_clip_grad_value(sgd, NAN), TG_ERROR_ARGUMENT, "nan");
   tg_optimizer_free(sgd);
+}
+
+Test(optimizer, clipping_holds_where_the_norm_is_tiny_or_past_the_range) {
+  const tg_tensor p = tg_param("p", VECTOR(TG_F32, 0, 0)), q = tg_param("q", VECTOR(TG_F64, 0, 0));
+  tg_optimizer *sgd = tg_sgd(t, tg_sgd_defaults());
+  tg_set_grad(q, VECTOR(TG_F64, 3e-9, 4e-9));
+  tg_clip_grad_norm(sgd, 1e-8);
+  EXPECT_VALUES(tg_grad(q), 3e-9, 4e-9);
+  tg_clip_grad_norm(sgd, 1e-9);
+  EXPECT_CLOSE(tg_grad(q), 1e-15, 6e-10, 8e-10);
+  tg_set_grad(q, VECTOR(TG_F64, 1.2e308, -1.6e308));
+  cr_expect_eq(tg_clip_grad_norm(sgd, 1e-300), INFINITY);
+  EXPECT_CLOSE(tg_grad(q), 1e-15, 6e-301, -8e-301);
+  tg_set_grad(p, VECTOR(TG_F32, 2.4e38, -3.2e38));
+  tg_clip_grad_norm(sgd, 1e-37);
+  EXPECT_CLOSE(tg_grad(p), 1e-6, 6e-38, -8e-38);
+  tg_optimizer_free(sgd);
+}
+
+Test(optimizer, it_clears_its_own_gradients_alone) {
+  const tg_tensor own = tg_param("own", VECTOR(TG_F32, 2)), other = tg_param("other", VECTOR(TG_F32, 3));
+  tg_optimizer *sgd = tg_sgd(t, (tg_sgd_options){1, .params = &own, .param_count = 1});
+  tg_backward(tg_mul(own, other));
+  tg_optimizer_zero_grad(sgd);
+  cr_expect_not(tg_has_grad(own));
+  EXPECT_VALUES(tg_grad(other), 2);
+  tg_optimizer_free(sgd);
+  tg_optimizer_zero_grad(NULL);
 }
 
 Test(optimizer, a_step_makes_old_results_stale_and_a_rewound_parameter_is_refused) {
