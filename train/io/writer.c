@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "train/io/reader.h"
@@ -58,6 +59,20 @@ static bool create_temporary(writer *out, mode_t mode) {
   return out->descriptor >= 0;
 }
 
+// Only root may give a file away, and some file systems have no owners or modes. A step that is denied does not stop
+// the save. The owner goes last, since the other steps need it.
+static void copy_access(const writer *out, const struct stat *old) {
+  static const char ACCESS_LIST[] = "system.posix_acl_access";
+  const bool same_group = fchown(out->descriptor, (uid_t)-1, old->st_gid) == 0;
+  char list[4096];
+  const ssize_t length = same_group ? getxattr(out->target, ACCESS_LIST, list, sizeof list) : 0;
+  fremovexattr(out->descriptor, ACCESS_LIST);                                         // the folder's default
+  const mode_t group = same_group ? old->st_mode : old->st_mode & old->st_mode << 3;  // another group gains nothing
+  fchmod(out->descriptor, (old->st_mode & 0707) | (group & 0070));
+  if (length > 0) fsetxattr(out->descriptor, ACCESS_LIST, list, (size_t)length, 0);
+  check(out, fchown(out->descriptor, old->st_uid, (gid_t)-1) == 0 || errno != EDQUOT);
+}
+
 void tgi_begin_file(writer *out, tg_tape *tape, const char *path) {
   *out = (writer){.tape = tape, .path = path, .descriptor = -1};
   if (!path || !*path) tgi_fail(tape, TG_ERROR_ARGUMENT, "the path is %s", path ? "empty" : "null");
@@ -69,7 +84,7 @@ void tgi_begin_file(writer *out, tg_tape *tape, const char *path) {
     refuse(out, S_ISDIR(old.st_mode) ? "it is a directory" : "it is a pipe or a device");
   } else {
     check(out, access(path, W_OK) == 0 && find_target(out) && create_temporary(out, 0600));
-    if (!failed(tape)) fchmod(out->descriptor, old.st_mode & 0777);  // some file systems have no modes
+    if (!failed(tape)) copy_access(out, &old);
   }
 }
 

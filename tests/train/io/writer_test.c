@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "tests/support/expect.h"
@@ -99,6 +100,36 @@ Test(writer, keeps_links_and_permissions) {
   struct stat about;
   cr_expect(lstat(scratch_path("link"), &about) == 0 && S_ISLNK(about.st_mode));
   cr_expect(stat(scratch_path("model"), &about) == 0 && (about.st_mode & 0777) == 0640);
+}
+
+static void expect_access(uid_t owner, gid_t group, mode_t mode) {
+  struct stat about;
+  cr_assert_eq(stat(scratch_path("model"), &about), 0);
+  cr_expect(about.st_uid == owner && about.st_gid == group && (about.st_mode & 0777) == mode, "%u:%u %o", about.st_uid,
+            about.st_gid, about.st_mode);
+}
+
+Test(writer, keeps_the_owner_and_group) {
+  const tg_tensor w = save_ones();
+  if (chown(scratch_path("model"), 1234, 5678)) cr_skip_test("only root can give a file away");
+  cr_assert_eq(chmod(scratch_path("model"), 0660), 0);
+  cr_assert_eq(tg_save(t, scratch_path("model")), TG_OK);
+  expect_access(1234, 5678, 0660);
+  cr_expect_eq(saved_value("model"), 2);
+  cr_assert_eq(tg_write_npy(w, scratch_path("model")), TG_OK);
+  expect_access(1234, 5678, 0660);
+}
+
+Test(writer, keeps_the_access_list) {
+  save_ones();
+  // Linux's form of user::rw- user:<this one>:rw- group::--- mask::rw- other::---
+  const uint32_t list[] = {2, 0x60001, ~0U, 0x60002, getuid(), 0x4, ~0U, 0x60010, ~0U, 0x20, ~0U};
+  const char *name = "system.posix_acl_access";
+  if (setxattr(scratch_path("model"), name, list, sizeof list, 0)) cr_skip_test("this file system has no access lists");
+  cr_assert_eq(tg_save(t, scratch_path("model")), TG_OK);
+  char kept[100];
+  cr_assert_eq(getxattr(scratch_path("model"), name, kept, sizeof kept), (ssize_t)sizeof list);
+  cr_expect_arr_eq(kept, list, sizeof list);
 }
 
 Test(writer, takes_a_bare_name_and_the_longest_name) {
