@@ -48,11 +48,14 @@ int main(int argc, char **argv) {
       {"columns", "A,B", "the columns to predict it from; by default all the others", .text = &choice.columns},
       {"without", "A,B", "columns to leave out, such as dates or those with empty cells", .text = &choice.without},
       {"classify", .help = "take a target of numbers as classes", .on = &choice.classify},
-      {"delimiter", "C", "a character or \"tab\", if the file does not make it plain", .text = &choice.delimiter},
+      {"delimiter", "C", "a character, \"tab\" or \"space\", if the file does not make it plain",
+       .text = &choice.delimiter},
       {"decimal", "C", "likewise the decimal mark: . or ,", .text = &choice.decimal},
       {"header", "yes|no", "likewise whether the first row holds names", .text = &choice.header},
       {"skip-lines", "N", "lines to pass over at the top", .whole = &choice.skip_lines},
       {"ignore-case", "yes|no", "whether \"Red\" and \"red\" are one label", .text = &choice.ignore_case},
+      {"encoding", "NAME", "the file's, such as windows-1252, if it is not UTF-8", .text = &choice.encoding},
+      {"totals", "yes|no", "whether the last row holds totals, to be left out", .text = &choice.totals},
       {0},
   };
   training_run run = {

@@ -20,7 +20,8 @@ typedef struct {
 static char character_in(const char *text, const char *flag_name) {
   if (!text) return 0;
   if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0) return '\t';
-  if (text[1]) quit("--%s takes one character, not \"%s\"", flag_name, text);
+  if (strcmp(text, "space") == 0) return ' ';
+  if (*text && text[1]) quit("--%s takes one character, not \"%s\"", flag_name, text);
   return text[0];
 }
 
@@ -35,7 +36,9 @@ static tg_csv_options format_in(const table_choice *choice) {
                           .decimal = character_in(choice->decimal, "decimal"),
                           .header = answer_in(choice->header, "header"),
                           .skip_lines = (int)choice->skip_lines,
-                          .ignore_case = answer_in(choice->ignore_case, "ignore-case")};
+                          .ignore_case = answer_in(choice->ignore_case, "ignore-case"),
+                          .encoding = choice->encoding,
+                          .totals = answer_in(choice->totals, "totals")};
 }
 
 static tg_csv_options options_for(const table_reader *r, const char *const *names, int count) {

@@ -9,7 +9,7 @@ typedef struct {
   const char *without;  // likewise, the names of columns to leave out
   bool classify;        // take a target of numbers as classes
   // Null unless the file could be read in two ways: see tg_csv_options.
-  const char *delimiter, *decimal, *header, *ignore_case;
+  const char *delimiter, *decimal, *header, *ignore_case, *encoding, *totals;
   int64_t skip_lines;
 } table_choice;
 

@@ -87,8 +87,9 @@ static void fuzz_csv(trial *run) {
       {0},
       {.decimal = ',', .header = TG_CSV_YES, .ignore_case = TG_CSV_YES},
       {.delimiter = ' ', .header = TG_CSV_NO, .skip_lines = 1, .classes = {(const char *[]){"1", "2.5"}, 2}},
+      {.encoding = "windows-1252", .totals = TG_CSV_YES},
   };
-  for (int i = 0; i < 3; i++) {
+  for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
     const tg_csv_columns columns = tg_read_csv_columns(run->tape, run->path, settings[i]);
     if (!succeeded(run)) continue;
     const tg_tensor table = tg_read_csv(run->tape, run->path, i ? TG_I64 : TG_F64, settings[i]);

@@ -1,97 +1,98 @@
-// A CSV file in memory. csv_rows.c splits its text into rows, csv_layout.c finds the table among them, and
-// csv_table.c works out its columns. A function that returns false or null has failed the tape.
+// A CSV file in memory. One rule holds: every line below the header is blank, a row of the result or an error.
+// A function that returns false or null has failed the tape, except for those of csv_cells.c.
 #pragma once
 
-#include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "engine/operation.h"
 #include "tapegrad/csv.h"
-#include "train/io/csv_cells.h"
 #include "train/io/reader.h"
 
-enum {
-  LARGEST_CSV = 1 << 30,  // bytes, after gzip
-  LONGEST_ROW = 16 << 20,
-  MOST_ROWS = 50000000,
-  MOST_COLUMNS = 1000000,
-  SAMPLE_ROWS = 200,  // that show the layout
-  MOST_NOTES = 10,    // above a header and like data, as "Exported,2024-01-31" is
-};
+enum { MOST_ROWS = 50000000, SAMPLE_ROWS = 200, LONGEST_NUMBER = 400 };
 
-typedef enum { WELL_FORMED, STRAY_QUOTE, OPEN_QUOTE, TOO_LONG } row_fault;
+// ---- csv_cells.c: what a cell's text is, in the locale that tgi_with_csv sets ----
 
-// A row that is not blank.
+// NA and #DIV/0! are missing. $5 and 2024-01-31 are decorated. 5 kg and 2nd are measures.
+typedef enum { EMPTY_CELL, NUMBER_CELL, MISSING_CELL, DECORATED_CELL, MEASURE_CELL, WORD_CELL } cell_kind;
+cell_kind tgi_cell_kind(const char *cell);
+
+// What a number shows of the decimal mark: 1.5 and 1,234,567 a point, 1,5 a comma, 1.234 either. 0 if it is no number.
+enum { SAYS_POINT = 1, SAYS_COMMA = 2, SAYS_EITHER = 4, SAYS_NOTHING = 8 };
+unsigned tgi_decimal_evidence(const char *cell);
+
+// Spells a number as strtod takes it. False if the cell is not one with this decimal mark.
+typedef char plain_number[LONGEST_NUMBER + 1];
+bool tgi_plain_number(const char *cell, char decimal, plain_number number);
+
+int tgi_compare_caseless(const char *a, const char *b);
+// The same for a header's cell, which may start with NumPy's #, and a name.
+int tgi_compare_to_name(const char *cell, const char *name);
+
+// ---- The table ----
+
+enum { STRAY_QUOTE = 1, OPEN_QUOTE, TOO_LONG };
+
 typedef struct {
-  const char *cells;  // one string after another, trimmed and unquoted
-  int line;           // where it starts
-  int count, filled;  // of its cells, and of those that are not empty
-  int first, end;     // the filled ones lie in [first, end)
-  row_fault fault;    // a row that has one has no cells
+  const char *cells;        // one string after another, trimmed and unquoted
+  int line, count, filled;  // where it starts, its cells, and those that are not empty
+  int first, end;           // the filled ones lie in [first, end)
+  unsigned char fault;      // a row that has one has no cells
+  bool starts_quoted, is_comment;
 } csv_row;
 
 static inline const char *next_cell(const char *cell) { return cell + strlen(cell) + 1; }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `cell` and `column`
+#define FOR_EACH_CELL(cell, column, row)         \
+  for (int column = 0, once = 1; once; once = 0) \
+    for (const char *cell = (row)->cells; column < (row)->end; column++, cell = next_cell(cell))
+// NOLINTEND(bugprone-macro-parentheses)
+
 typedef struct {
-  const char *name;
-  unsigned evidence;  // the SAYS_ values of its numbers
-  char decimal;       // 0 if the file does not show which mark it is
-  bool is_text;
+  const char *name, *cell;  // the cell, like the table's `line`, is that of the row last visited
+  int words, values;        // how many cells are words, and how many are numbers or the like
+  unsigned evidence;        // the SAYS_ values of its numbers
+  char decimal;             // 0 if the file does not show which mark it is
+  char number[12];          // its name if it has no other
 } csv_column;
 
-typedef struct csv_memory csv_memory;
+static inline bool holds_text(const csv_column *column) { return column->words > column->values; }
 
 typedef struct {
   reader in;
   tg_csv_options options;
-  csv_memory *memory;
-  locale_t locale, callers_locale;
-
+  struct csv_memory *memory;
   const char *text;  // from the first line that is not skipped
-  size_t length;
-  char *cell_space;
-  csv_row *rows;  // once the table is open, its rows of data
-  int row_count;
-
-  char delimiter;
-  const csv_row *header;  // or null
-  int first, end;         // the table's columns in a row: empty ones on either side are left out
-
-  csv_column *columns;  // [end]
-  int *chosen;
-  int chosen_count;
-  const char **cells;  // [end], filled by tgi_cells_of
+  char *cell_space, delimiter;
+  csv_row *rows, *header;     // not the blank ones; once the table is found, `rows` are those of data
+  int row_count, first, end;  // empty columns outside [first, end) are left out
+  csv_column *columns;        // [end]
+  int *chosen, chosen_count, line;
 } csv_table;
 
-// ---- csv_rows.c ----
+#define REFUSE(table, ...) tgi_refuse_file(&(table)->in, __VA_ARGS__)
 
-// Zeroed memory that lasts until tgi_free_csv_memory.
-void *tgi_csv_memory(csv_table *table, int64_t count, size_t element_size);
-void tgi_free_csv_memory(csv_table *table);
+static inline bool fits(const csv_table *table, const csv_row *row) {
+  return row->count >= table->end && row->end <= table->end;
+}
 
+void *tgi_csv_memory(csv_table *table, int64_t count, size_t element_size);  // zeroed
+void tgi_free_csv_memory(tg_tape *tape, struct csv_memory **list);
 bool tgi_read_csv_text(csv_table *table);
-// Splits the text into table->rows, in place of any earlier ones, and stops after `most` of them.
-bool tgi_split_rows(csv_table *table, char delimiter, int most);
-
-// ---- csv_layout.c ----
-
-// Sets delimiter, header, first and end, and leaves the rows of data in `rows`.
+bool tgi_split_rows(csv_table *table, char delimiter, int most);  // in place of any earlier ones
 bool tgi_find_table(csv_table *table);
+bool tgi_check_no_totals(csv_table *table);
 
 // ---- csv_table.c ----
 
-// Whatever it returns, the table must be closed. Until then the thread has a locale that does not depend on the
-// caller's.
-bool tgi_open_csv(csv_table *table, tg_tape *tape, const char *path, tg_csv_options options);
-void tgi_close_csv(csv_table *table);
-
-// The cells of a row of data, until the next call.
-const char *const *tgi_cells_of(csv_table *table, int row);
-// "line 7, column 2 (age): <message>". Returns false.
-bool tgi_refuse_cell(const csv_table *table, int row, int column, const char *format, ...)
-    __attribute__((format(printf, 4, 5), cold));
-// Reads a cell as a number, by its column's decimal mark.
-bool tgi_number_in(const csv_table *table, int row, int column, const char *cell, plain_number *number);
-
-// Room for `count` texts of `bytes` in all, in a new constant. Put them there in order with tgi_keep_name.
-const char **tgi_new_names(tg_tape *tape, int count, size_t bytes);
-void tgi_keep_name(const char **names, int count, int index, const char *name);
+// Finds the table in a file and returns what `read` makes of it. On error it leaves no tensor on the tape.
+tg_tensor tgi_with_csv(tg_tape *tape, const char *path, tg_csv_options options,
+                       const node *(*read)(csv_table *table, void *context), void *context);
+void tgi_survey_columns(csv_table *table, const csv_row *from, const csv_row *to);
+tg_names tgi_keep_names(tg_tape *tape, const char *const *names, int count);  // copies them into a constant
+// Chooses the row whose cells the three functions below look at.
+void tgi_visit_row(csv_table *table, const csv_row *row);
+bool tgi_refuse_cell(const csv_table *table, int column, const char *format, ...) __attribute__((format(printf, 3, 4)));
+bool tgi_check_text(const csv_table *table, int column);  // that it is not empty, and UTF-8
+bool tgi_number_in(const csv_table *table, int column, plain_number number);

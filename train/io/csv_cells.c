@@ -1,12 +1,11 @@
-#include "train/io/csv_cells.h"
-
-#include <string.h>
+// What the text of one CSV cell is.
 #include <strings.h>
 #include <wchar.h>
 #include <wctype.h>
 
+#include "train/io/csv.h"
+
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-static bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 
 static bool take(const char **at, const char *word) {
   if (**at != *word || strncmp(*at, word, strlen(word)) != 0) return false;
@@ -22,11 +21,7 @@ static int copy_digits(const char **at, char **out) {
 }
 
 static void copy_sign(const char **at, char **out) {
-  if (take(at, "-") || take(at, "\u2212")) {
-    *(*out)++ = '-';
-  } else {
-    take(at, "+");
-  }
+  if (!take(at, "+") && (take(at, "-") || take(at, "\u2212"))) *(*out)++ = '-';
 }
 
 // Copies the groups of three digits that follow the first group. False if one has another length.
@@ -42,15 +37,14 @@ static bool copy_thousands(const char **at, char **out, char decimal) {
   return true;
 }
 
-bool tgi_plain_number(const char *cell, char decimal, plain_number *number) {
+bool tgi_plain_number(const char *cell, char decimal, plain_number number) {
   if (strnlen(cell, LONGEST_NUMBER + 1) > LONGEST_NUMBER) return false;
-  char *out = number->text;
+  char *out = number;
   copy_sign(&cell, &out);
   const bool leading_zero = *cell == '0';
   int digits = copy_digits(&cell, &out);
   const bool may_be_grouped = digits >= 1 && digits <= 3 && !leading_zero && *cell && *cell != decimal;
   if (may_be_grouped && !copy_thousands(&cell, &out, decimal)) return false;
-  number->is_whole = !*cell;
   if (*cell == decimal) {
     cell++;
     *out++ = '.';
@@ -67,9 +61,9 @@ bool tgi_plain_number(const char *cell, char decimal, plain_number *number) {
 
 unsigned tgi_decimal_evidence(const char *cell) {
   plain_number number;
-  const bool point = tgi_plain_number(cell, '.', &number);
+  const bool point = tgi_plain_number(cell, '.', number);
   if (!strpbrk(cell, ".,")) return point ? SAYS_NOTHING : 0;
-  const bool comma = tgi_plain_number(cell, ',', &number);
+  const bool comma = tgi_plain_number(cell, ',', number);
   return point && comma ? SAYS_EITHER : point ? SAYS_POINT : comma ? SAYS_COMMA : 0;
 }
 
@@ -82,33 +76,28 @@ static bool means_missing(const char *cell) {
   return *cell == '#' && (strcmp(cell, "#N/A") == 0 || strchr("!?", cell[strlen(cell) - 1]));  // a spreadsheet's errors
 }
 
-cell_kind tgi_cell_kind(const char *cell) {
-  if (!*cell) return EMPTY_CELL;
-  if (tgi_decimal_evidence(cell)) return NUMBER_CELL;
-  if (means_missing(cell)) return MISSING_CELL;
-  bool has_digit = false, has_letter = false;
-  for (const char *at = cell; *at; at++) has_digit |= is_digit(*at), has_letter |= is_letter(*at);
-  if (has_digit && !has_letter) {
-    // The letters of other alphabets count too. Bytes that are not UTF-8 do not.
-    wchar_t first;
-    const size_t length = mbrtowc(&first, cell, strlen(cell), &(mbstate_t){0});
-    return length <= strlen(cell) && iswalpha((wint_t)first) ? WORD_CELL : DECORATED_CELL;
-  }
-  return is_digit(cell[*cell == '-']) ? MEASURE_CELL : WORD_CELL;
-}
-
-// Moves past one character. A byte that is not UTF-8 stands for itself, beyond the last code point.
-static long next_folded(const char **at) {
+// Moves past one character, and returns it in lower case. A byte that is not UTF-8 lies beyond the last code point.
+static wint_t next_folded(const char **at) {
   const unsigned char byte = (unsigned char)**at;
   wchar_t wide = byte;
   const size_t length = byte < 0x80 ? 1 : mbrtowc(&wide, *at, strnlen(*at, 4), &(mbstate_t){0});
   *at += length > 4 ? 1 : length;
-  return length > 4 ? 0x200000L + byte : (long)towlower(towupper((wint_t)wide));
+  return length > 4 ? 0x200000U + byte : towlower(towupper((wint_t)wide));
+}
+
+cell_kind tgi_cell_kind(const char *cell) {
+  if (!*cell) return EMPTY_CELL;
+  if (tgi_decimal_evidence(cell)) return NUMBER_CELL;
+  if (means_missing(cell)) return MISSING_CELL;
+  bool has_letter = false;
+  for (const char *at = cell; *at && !has_letter;) has_letter = iswalpha(next_folded(&at));
+  if (!has_letter && strpbrk(cell, "0123456789")) return DECORATED_CELL;
+  return is_digit(cell[*cell == '-']) ? MEASURE_CELL : WORD_CELL;
 }
 
 int tgi_compare_caseless(const char *a, const char *b) {
   for (;;) {
-    const long from_a = next_folded(&a), from_b = next_folded(&b);
+    const wint_t from_a = next_folded(&a), from_b = next_folded(&b);
     if (from_a != from_b || !from_a) return (from_a > from_b) - (from_a < from_b);
   }
 }

@@ -10,6 +10,7 @@ static const stored_type *read_header(reader *in, tg_dims *shape) {
     if (magic[2] && tgi_stored_types[i].idx == magic[2]) type = &tgi_stored_types[i];
   }
   if (magic[0] || magic[1] || !type) {
+    tgi_check_kind(in, "an IDX file");
     tgi_refuse_file(in, "not an IDX file: it starts with the bytes %02x %02x %02x, not 00 00 and an element type",
                     magic[0], magic[1], magic[2]);
     return NULL;

@@ -35,13 +35,17 @@ static size_t feed(void *buffer, size_t room, void *context) {
   return count;
 }
 
-json_t *tgi_parse_json(const reader *in, const char *text, size_t length) {
+json_t *tgi_parse_json(const reader *in, char *text, size_t length) {
+  for (size_t i = 0; i + 6 <= length; i += 1 + (text[i] == '\\')) {
+    if (memcmp(text + i, "\\u0000", 6) == 0)
+      memcpy(text + i, "\\uFFFD", 6);  // NOLINT(bugprone-not-null-terminated-result)
+  }
   size_t padding = 16;  // the buffer doubles, so a power of two leaves room for the closing quote
   while (padding < length) padding *= 2;
   json_feed from = {{{"[\"", 2}, {NULL, padding}, {"\",", 2}, {text, length}, {"]", 1}}};
   json_error_t error;
   errno = 0;
-  json_t *pair = json_load_callback(feed, &from, JSON_REJECT_DUPLICATES, &error);
+  json_t *pair = json_load_callback(feed, &from, 0, &error);
   // When malloc fails, Jansson gives no message or a misleading one.
   if (!pair && (errno == ENOMEM || !*error.text))
     tgi_fail(in->tape, TG_ERROR_MEMORY, "out of memory for a JSON header");

@@ -5,5 +5,6 @@
 
 #include "train/io/reader.h"
 
-// The value of a file's JSON header, in which no object has a key twice. Null, with the tape failed, on error.
-json_t *tgi_parse_json(const reader *in, const char *text, size_t length);
+// The value of a file's JSON header, in which the last of two equal keys counts. C strings cannot hold NUL, so that
+// becomes U+FFFD, in `text` too. Null, with the tape failed, on error.
+json_t *tgi_parse_json(const reader *in, char *text, size_t length);

@@ -75,9 +75,10 @@ static bool parse_header(const reader *in, const char *at, npy_header *header) {
 static bool read_header(reader *in, npy_header *header) {
   unsigned char start[MAGIC_BYTES + 2] = {0};
   const size_t there = tgi_read_some(in, start, MAGIC_BYTES);
-  if (memcmp(start, "PK", 2) == 0) return tgi_refuse_file(in, "it is a zip archive, such as .npz; unzip it first");
-  if (memcmp(start, MAGIC, there) != 0)
-    return tgi_refuse_file(in, "not an NPY file: it does not start with \\x93NUMPY");
+  if (memcmp(start, MAGIC, there) != 0) {
+    return tgi_check_kind(in, "an NPY file") &&
+           tgi_refuse_file(in, "not an NPY file: it does not start with \\x93NUMPY");
+  }
   if (!tgi_read_exactly(in, start + MAGIC_BYTES, 2, "the version")) return false;
   const int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
   if (major < 1 || major > 3 || minor) {
@@ -96,10 +97,29 @@ static bool read_header(reader *in, npy_header *header) {
 
 // ---- Reading ----
 
+// Each of NumPy's codes, and then the other names that it reads for that type on a 64-bit system.
+static const char *const SPELLINGS[] = {
+    " b1 ? bool bool_ ",
+    " i1 b int8 byte ",
+    " u1 B uint8 ubyte ",
+    " i2 h int16 short ",
+    " u2 H uint16 ushort ",
+    " i4 i int32 intc ",
+    " u4 I uint32 uintc ",
+    " i8 l q n p int64 int int_ long longlong intp ",
+    " u8 L Q N P uint64 uint ulong ulonglong uintp ",
+    " f2 e float16 half ",
+    " f4 f float32 single ",
+    " f8 d float64 float double ",
+};
+
 static const stored_type *type_named(const reader *in, const char *name) {
-  const char *bare = name + (*name && strchr("<>|=", *name));
-  for (const stored_type *type = tgi_stored_types; type < tgi_stored_types + STORED_TYPES; type++) {
-    if (type->numpy && strcmp(type->numpy, bare) == 0) return type;
+  char word[40];
+  snprintf(word, sizeof word, " %.32s ", name + (*name && strchr("<>|=", *name)));
+  for (size_t i = 0; i < sizeof SPELLINGS / sizeof *SPELLINGS && !strchr(name, ' '); i++) {
+    for (const stored_type *type = tgi_stored_types; type < tgi_stored_types + STORED_TYPES; type++) {
+      if (type->numpy && strncmp(type->numpy, SPELLINGS[i] + 1, 2) == 0 && strstr(SPELLINGS[i], word)) return type;
+    }
   }
   tgi_refuse_file(in, "its elements are '%s', not bools, integers or real floats of up to 64 bits; convert with astype",
                   SHOWN(name));

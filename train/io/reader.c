@@ -78,6 +78,8 @@ static size_t read_gzip(reader *in, void *to, size_t bytes) {
     }
     if (in->between_members) {
       if (!zip->avail_in) break;
+      while (zip->avail_in && *zip->next_in == 0) zip->next_in++, zip->avail_in--;  // padding to a block's size
+      if (!zip->avail_in) continue;
       if (*zip->next_in != 0x1F) tgi_refuse_file(in, "there is trailing data after the end of the gzip stream");
       inflateReset(zip);
     }
@@ -123,6 +125,30 @@ void tgi_close_reader(reader *in) {
     tgi_pool_give(in->tape, in->compressed);
   }
   if (in->descriptor >= 0) close(in->descriptor);
+}
+
+bool tgi_check_kind(const reader *in, const char *wanted) {
+  static const struct {
+    const char *start, *within, *what;
+  } KINDS[] = {
+      {"PK\3\4", ".npy", "an .npz archive from NumPy; unzip it, and read each .npy file with tg_read_npy"},
+      {"PK\3\4", "data.pkl", "a file from torch.save; write it with safetensors.torch.save_file"},
+      {"\x80\2\x8A", "", "a file from torch.save; write it with safetensors.torch.save_file"},
+      {"PK\3\4", "", "a zip archive, such as a workbook or an .npz; unzip it, or save the sheet as CSV"},
+      {"\xD0\xCF\x11\xE0", "", "a workbook; save the sheet as CSV"},
+      {"{", "\"weight_map\"", "the index of a sharded model; load each file that it lists, with allow_missing"},
+      {"\x93NUMPY", "", "an NPY file; read it with tg_read_npy"},
+      {"version https://git-lfs", "", "a Git LFS pointer; fetch the file with git lfs pull"},
+  };
+  char top[4096] = {0};
+  const ssize_t length = pread(in->descriptor, top, sizeof top - 1, 0);
+  for (ssize_t i = 0; i < length; i++) top[i] = top[i] ? top[i] : ' ';
+  const char *start = top + strspn(top, " \t\r\n");
+  for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++) {
+    if (strncmp(start, KINDS[i].start, strlen(KINDS[i].start)) != 0 || !strstr(start, KINDS[i].within)) continue;
+    return tgi_refuse_file(in, "not %s: it is %s", wanted, KINDS[i].what);
+  }
+  return true;
 }
 
 size_t tgi_read_some(reader *in, void *to, size_t bytes) {

@@ -25,6 +25,9 @@ void tgi_close_reader(reader *in);
 // Makes "<path>: <message>" the tape's TG_ERROR_FILE, unless it has an error. Returns false.
 bool tgi_refuse_file(const reader *in, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
 
+// Refuses a file that is plainly of another kind, such as an .npz archive, and says which. `wanted` is "an NPY file".
+bool tgi_check_kind(const reader *in, const char *wanted);
+
 // Returns how many bytes it read: fewer than asked only at the end of the file, or on an error.
 size_t tgi_read_some(reader *in, void *to, size_t bytes);
 // `what` names the part of the file, for the message if it is cut short.

@@ -76,8 +76,9 @@ static bool check_coverage(reader *in, extent *places, size_t count) {
   int64_t covered = 0;
   for (size_t i = 0; i < count; covered = places[i++].end) {
     if (places[i].begin == covered) continue;
-    return tgi_refuse_file(in, "the data of \"%s\" %s", SHOWN(places[i].name),
-                           places[i].begin < covered ? "overlaps another tensor's" : "follows a hole");
+    return tgi_refuse_file(
+        in, "the data of \"%s\" %s", SHOWN(places[i].name),
+        places[i].begin < covered ? "overlaps another tensor's" : "follows a hole, such as a duplicate name leaves");
   }
   if (!tgi_check_room(in, (uint64_t)covered, "the data")) return false;
   in->position += covered;
@@ -121,13 +122,9 @@ static json_t *read_header(reader *in) {
   } start = {0};
   if (!tgi_read_exactly(in, &start, sizeof start.length + 1, "the start of a safetensors header")) return NULL;
   in->position = sizeof start.length;
-  if (start.first != '{') {
-    const bool from_torch = memcmp(&start, "PK\3\4", 4) == 0 || memcmp(&start, "\x80\2", 2) == 0;
-    tgi_refuse_file(in, "not a safetensors file: %s",
-                    from_torch ? "it looks like one from torch.save; write it with safetensors.torch.save_file"
-                               : "it does not start with a length and a JSON header");
-    return NULL;
-  }
+  const bool opens = start.first && strchr("{ \t\r\n", start.first);
+  if (!opens || start.length > (uint64_t)in->size) tgi_check_kind(in, "a safetensors file");
+  if (!opens) tgi_refuse_file(in, "not a safetensors file: it does not start with a length and a JSON header");
   if (!tgi_check_room(in, start.length, "the header")) return NULL;
   if (start.length > LARGEST_JSON_HEADER) {
     tgi_refuse_file(in, "its header is %" PRIu64 " bytes long; the limit is %d", start.length, LARGEST_JSON_HEADER);
@@ -137,7 +134,10 @@ static json_t *read_header(reader *in) {
   json_t *header = NULL;
   if (text && tgi_read_exactly(in, text, start.length, "the header")) header = tgi_parse_json(in, text, start.length);
   tgi_release(in->tape, text, start.length);
-  return header;
+  if (!header || json_is_object(header)) return header;
+  json_decref(header);
+  tgi_refuse_file(in, "not a safetensors file: its header is not a JSON object");
+  return NULL;
 }
 
 // ---- The file ----

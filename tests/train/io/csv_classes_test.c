@@ -53,6 +53,7 @@ Test(csv_classes, keeps_the_numbering_of_given_classes) {
 Test(csv_classes, refuses_an_empty_label) {
   EXPECT_ERROR(CLASSES("x,y\n1,a\n2,\n", "y", 0), TG_ERROR_FILE, "line 3, column 2 (y): the cell is empty");
   EXPECT_ERROR(CLASSES("y\na\n", NULL, 0), TG_ERROR_ARGUMENT, "null");
+  EXPECT_ERROR(CLASSES("y\na\n\"\"\nb\n", "y", 0), TG_ERROR_FILE, "line 3, column 1 (y): the cell is empty");
 }
 
 Test(csv_classes, describes_the_columns) {
@@ -64,9 +65,40 @@ Test(csv_classes, describes_the_columns) {
   cr_expect_eq(tg_read_csv_columns(NULL, "a", (tg_csv_options){0}).names.count, 0);
 }
 
-Test(csv_classes, finds_the_header_of_a_table_of_text_only_with_evidence) {
-  cr_expect_eq(COLUMNS("red,cat\nblue,dog\nred,emu\n").rows, 3);
-  cr_expect_eq(COLUMNS("kind\na\na\na\na\na\na\nb\nb\nb\nb\nb\nb\n").rows, 12);
+Test(csv_classes, asks_for_the_encoding_of_a_name_or_label_that_is_not_utf8) {
+  EXPECT_ERROR(CLASSES("x,y\n1,tea\n2,caf\xE9\n", "y", 0), TG_ERROR_FILE, "line 3, column 2 (y): it is not UTF-8");
+  EXPECT_ERROR(CLASSES("ann\xE9"
+                       "e\na\n",
+                       "ann\u00E9e", 0),
+               TG_ERROR_FILE, "set the option encoding");
+  EXPECT_ERROR(COLUMNS("x,\xB5m\n1,2\n"), TG_ERROR_FILE, "line 1, column 2: it is not UTF-8");
+  EXPECT_VALUES(CLASSES("R\xE9sum\xE9\nnote,x,y\n\xE9,1,b\n\xE8,2,a\n", "y", 0), 1, 0);
+  EXPECT_VALUES(CLASSES("x,\xB5m\n1,tea\n2,\x80\x80\n", "\u00B5m", .encoding = "windows-1252"), 0, 1);
+  expect_names(names, "tea|\u20AC\u20AC");
+  EXPECT_VALUES(CLASSES("x|y\n1|\x83\x7C\n", "y", .encoding = "SHIFT_JIS"), 0);  // its second byte is the delimiter
+  expect_names(names, "\u30DD");
+  const char *wide = scratch_file("wide", BYTES("\xFF\xFEx\0\t\0y\0\r\0\n\0"
+                                                "1\0\t\0"
+                                                "2\0"));
+  EXPECT_VALUES(tg_read_csv(t, wide, TG_F32, (tg_csv_options){.encoding = "UTF-16"}), 1, 2);
+  EXPECT_ERROR(CLASSES("y\n\xE9\n", "y", .encoding = "ASCII"), TG_ERROR_FILE, "byte 3 is not ASCII");
+  EXPECT_ERROR(CLASSES("y\na\n", "y", .encoding = "runes"), TG_ERROR_ARGUMENT, "\"runes\"");
+}
+
+Test(csv_classes, asks_about_accents_that_are_spelled_in_two_ways) {
+  EXPECT_ERROR(CLASSES("y\ncaf\u00E9\ncafe\u0301\n", "y", 0), TG_ERROR_FILE, "spell accents in two ways");
+  EXPECT_VALUES(CLASSES("y\ncaf\u00E9\ncafe\u0301\n", "y", .ignore_case = TG_CSV_NO), 1, 0);
+  EXPECT_VALUES(CLASSES("y\nthe\u0301\ncafe\u0301\n", "y", 0), 1, 0);
+}
+
+Test(csv_classes, keeps_labels_with_spaces_or_a_leading_hash) {
+  EXPECT_VALUES(CLASSES("my kind\nclass 2\nclass 1\n", "my kind", 0), 1, 0);
+  EXPECT_VALUES(CLASSES("seat,x\n# 2,5\nfront,6\n# 1,7\n", "seat", 0), 1, 2, 0);
+}
+
+Test(csv_classes, does_not_guess_the_header_of_a_table_of_text) {
+  EXPECT_ERROR(COLUMNS("red,cat\nblue,dog\nred,emu\n"), TG_ERROR_FILE, "line 1 could be a header or data");
+  EXPECT_VALUES(CLASSES("Pets,\ncolour,kind\nred,dog\nblue,cat\n", "kind", .header = TG_CSV_YES), 1, 0);
   EXPECT_ERROR(COLUMNS("red,cat\nblue,dog\n"), TG_ERROR_FILE, "line 1 could be a header or data");
   EXPECT_ERROR(CLASSES("red,cat\nblue,dog\n", "2", 0), TG_ERROR_FILE, "line 1 could be a header or data");
   EXPECT_VALUES(CLASSES("red,cat\nblue,dog\n", "2", .header = TG_CSV_NO), 0, 1);

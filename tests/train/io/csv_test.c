@@ -3,18 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/support/expect.h"
-#include "tests/support/scratch_file.h"
+#include "tests/train/io/csv_reading.h"
 
 TAPE_SUITE(csv);
-
-#define NAMES(...) \
-  .columns = (const char *[]){__VA_ARGS__}, .column_count = sizeof((const char *[]){__VA_ARGS__}) / sizeof(char *)
-#define FILE_OF(text) scratch_file("a.csv", text, strlen(text))
-#define READ_AS(dtype, text, ...) tg_read_csv(t, FILE_OF(text), dtype, (tg_csv_options){__VA_ARGS__})
-#define READ_WITH(text, ...) READ_AS(TG_F64, text, __VA_ARGS__)
-#define READ(text) READ_WITH(text, 0)
-#define EXPECT_REFUSED(text, words) EXPECT_ERROR(READ(text), TG_ERROR_FILE, words)
 
 static void expect_clean_table(const char *text, tg_csv_options options) {
   const tg_tensor table = tg_read_csv(t, FILE_OF(text), TG_F64, options);
@@ -51,6 +42,11 @@ Test(csv, reads_every_form_of_a_table_with_a_header) {
       "The \"best\" run; a, b, c\n# made on 2024-01-31\n# by a script\nx,y\n1.5,-2\n1234.25,40\n",
       "# x,y\n1.5,-2\n1234.25,40\n",
       "X,2024\nx,y\n1.5,-2\n1234.25,40\n",
+      "x y\n1.5 -2\n1234.25 40\n",
+      "Results, 2024\n   x    y\n  1.5  -2\n1234.25  40\n",
+      "# run 7\n# first try\n# x y\n1.500e+00 -2.000e+00\n1.23425e+03 4.000e+01\n# 2 rows\n#\n# the \"end\"\n",
+      "# x,y\n1.5,-2\n1234.25,40\n# 1,2\n",
+      "\"x\" \"y\"\n1.5 -2\n1234.25 40\n",
       "sep=^\nx^y\n1.5^-2\n1234.25^40\n",
       "sep=;\nx;y\n1,5;-2\n1234,25;40\n",
       "Results, north, south\nx;y\n1,5;-2\n1234,25;40\n",
@@ -62,8 +58,10 @@ Test(csv, reads_every_form_of_a_table_with_a_header) {
 }
 
 Test(csv, reads_every_form_of_a_table_without_one) {
-  const char *const forms[] = {"1.5,-2\n1234.25,40", "\uFEFF1.5,-2\n1234.25,40", "1,5;-2\n1234,25;40,0\n",
-                               "Results\n1.5,-2\n1234.25,40\n", ",1.5,-2,\n,1234.25,40,\n"};
+  const char *const forms[] = {"1.5,-2\n1234.25,40",      "\uFEFF1.5,-2\n1234.25,40",
+                               "1,5;-2\n1234,25;40,0\n",  "Results\n1.5,-2\n1234.25,40\n",
+                               "1.5 -2\n1234.25 40\n",    "# a, b, c\n1.5,-2\n1234.25,40\n# end",
+                               ",1.5,-2,\n,1234.25,40,\n"};
   for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
     expect_clean_table(forms[i], (tg_csv_options){0});
     expect_clean_table(forms[i], (tg_csv_options){NAMES("1", "2")});
@@ -81,8 +79,8 @@ Test(csv, follows_its_options) {
   expect_clean_table("Title\n2019,2020\n1.5,-2\n1234.25,40", (tg_csv_options){.header = TG_CSV_YES});
   EXPECT_ERROR(READ_WITH("x,y\n1,2", .header = TG_CSV_NO), TG_ERROR_FILE, "line 1, column 1: \"x\" is not a number");
   EXPECT_ERROR(READ_WITH("1,2", .skip_lines = INT32_MAX), TG_ERROR_FILE, "no rows");
-  const tg_csv_options bad[] = {{.delimiter = '"'}, {.decimal = ';'},    {.skip_lines = -1},    {.header = 3},
-                                {NAMES("x", NULL)}, {.column_count = 1}, {.classes = {NULL, 2}}};
+  const tg_csv_options bad[] = {{.delimiter = '"'}, {.decimal = ';'},    {.skip_lines = -1},     {.header = 3},
+                                {NAMES("x", NULL)}, {.column_count = 1}, {.classes = {NULL, 2}}, {.totals = -1}};
   for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
     EXPECT_ERROR(tg_read_csv(t, FILE_OF("1"), TG_F32, bad[i]), TG_ERROR_ARGUMENT, "the option");
   }
@@ -118,7 +116,7 @@ Test(csv, tells_the_delimiter_from_other_commas) {
   EXPECT_VALUES(READ_WITH("land\tpeople\nA\t67,390,000\nB\t83,240,000\n", NAMES("people")), 67390000, 83240000);
   EXPECT_VALUES(READ_WITH("A;1,000,000\nB;2,000,000\n", NAMES("2")), 1e6, 2e6);
   EXPECT_VALUES(READ_WITH("x,\ty\n1,\t2\n3,\t4\n", NAMES("x")), 1, 3);
-  EXPECT_ERROR(READ_WITH("x y\n1 2\n", NAMES("y")), TG_ERROR_FILE, "set the option delimiter");
+  EXPECT_ERROR(READ_WITH("x y\na 2\n", NAMES("y")), TG_ERROR_FILE, "set the option delimiter");
 }
 
 Test(csv, never_guesses_between_decimals_and_thousands) {
@@ -153,8 +151,6 @@ Test(csv, never_takes_data_for_a_header_or_a_title) {
   EXPECT_REFUSED("x,y\nm,kg\n3,4\n5,6\n", "line 1 and line 2 could each be the header");
   EXPECT_REFUSED("x,y\nfoo,\n3,4\n5,6\n", "line 2, column 1 (x): \"foo\"");
   EXPECT_REFUSED("0,1,2\n0.5,1.5,2.5\n", "counts from 0");
-  EXPECT_ERROR(READ_WITH("name,x\na,1\nb,2\nTotal,3\n", NAMES("x")), TG_ERROR_FILE, "line 4 is a row of totals");
-  EXPECT_ERROR(READ_WITH("name,x\na,1\nb,2\nTOTAL:,3\n", NAMES("x")), TG_ERROR_FILE, "line 4 is a row of totals");
 }
 
 Test(csv, gives_the_line_and_column_of_a_bad_cell) {
@@ -168,7 +164,7 @@ Test(csv, gives_the_line_and_column_of_a_bad_cell) {
     EXPECT_REFUSED(text, "line 4, column 2");
   }
   EXPECT_REFUSED("x,y\n1,cat\n", "tg_read_csv_classes");
-  EXPECT_REFUSED("x y\n1 2\n", "set the option delimiter");
+  EXPECT_REFUSED("x:y\n1:2\n", "set the option delimiter");
 }
 
 Test(csv, names_what_is_wrong_with_the_file) {

@@ -32,6 +32,22 @@ Test(idx, reads_a_gzip_file_of_two_members) {
   free(b.at);
 }
 
+Test(idx, takes_zeros_after_gzip_as_padding_and_nothing_else) {
+  const file_bytes zip = bytes_of_file(scratch_gzip("a", BYTES(TWO_BY_THREE)));
+  const size_t paddings[] = {0, 1, 512, 100000};
+  for (size_t i = 0; i < sizeof paddings / sizeof *paddings; i++) {
+    const size_t end = zip.count + paddings[i];
+    char *padded = memcpy(calloc(end + zip.count, 1), zip.at, zip.count);
+    expect_two_by_three(scratch_file("padded", padded, end));
+    memcpy(padded + end, zip.at, zip.count);
+    EXPECT_ERROR(tg_read_idx(t, scratch_file("twice", padded, end + zip.count)), TG_ERROR_FILE, "trailing data");
+    padded[end] = 'x';
+    EXPECT_ERROR(tg_read_idx(t, scratch_file("junk", padded, end + 1)), TG_ERROR_FILE, "trailing data");
+    free(padded);
+  }
+  free(zip.at);
+}
+
 Test(idx, reads_every_element_type) {
   EXPECT_VALUES(READ("\0\0\x09\1\0\0\0\2\x80\x7F"), -128, 127);
   EXPECT_VALUES(READ("\0\0\x0B\1\0\0\0\3\x80\0\1\2\xFF\xFF"), -32768, 258, -1);
@@ -73,7 +89,6 @@ Test(idx, refuses_every_truncation_and_every_damaged_gzip_byte) {
   for (size_t kept = 1; kept < zip.count; kept++) {
     EXPECT_ERROR(tg_read_idx(t, scratch_file("a", zip.at, kept)), TG_ERROR_FILE, "truncated");
   }
-  EXPECT_ERROR(tg_read_idx(t, scratch_file("a", zip.at, zip.count + 1)), TG_ERROR_FILE, "trailing data");
   for (size_t i = 10; i < zip.count; i++) {  // no checksum covers the ten bytes of the gzip header
     zip.at[i] ^= 1;
     EXPECT_ERROR(tg_read_idx(t, scratch_file("a", zip.at, zip.count)), TG_ERROR_FILE, "");

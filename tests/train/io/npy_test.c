@@ -32,6 +32,22 @@ Test(npy, reads_each_type_in_each_byte_order) {
   cr_expect_eq(tg_dtype_of(READ("<u4", "(0,)", "")), TG_I64);
 }
 
+Test(npy, reads_numpys_other_names_for_types) {
+  EXPECT_VALUES(READ("float32", "(1,)", "\0\0\xC0\x3F"), 1.5);
+  EXPECT_VALUES(READ("<d", "(1,)", "\0\0\0\0\0\0\xF8\x3F"), 1.5);
+  EXPECT_VALUES(READ("float", "(1,)", "\0\0\0\0\0\0\xF8\x3F"), 1.5);
+  EXPECT_VALUES(READ(">f", "(1,)", "\x3F\xC0\0\0"), 1.5);
+  EXPECT_VALUES(READ("half", "(1,)", "\0\xC1"), -2.5);
+  EXPECT_VALUES(READ("b", "(1,)", "\xFE"), -2);
+  EXPECT_VALUES(READ("B", "(1,)", "\xFE"), 254);
+  EXPECT_VALUES(READ("?", "(1,)", "\xFE"), 1);
+  EXPECT_VALUES(READ(">H", "(1,)", "\xFF\xFE"), 65534);
+  EXPECT_VALUES(READ("int64", "(1,)", "\0\0\0\0\1\0\0\0"), 0x1p32);
+  EXPECT_ERROR(READ("<g", "(0,)", ""), TG_ERROR_FILE, "astype");
+  EXPECT_ERROR(READ("f4 f", "(0,)", ""), TG_ERROR_FILE, "astype");
+  EXPECT_ERROR(READ("", "(0,)", ""), TG_ERROR_FILE, "astype");
+}
+
 Test(npy, reads_fortran_order) {
   const tg_tensor x = read_version(1, HEADER("|u1", "True", "(2, 1, 3)"), BYTES("\1\4\2\5\3\6"));
   EXPECT_SHAPE(x, TG_DIMS(2, 1, 3));

@@ -33,6 +33,44 @@ Test(safetensors, reads_unaligned_data_in_any_order) {
   EXPECT_ERROR(tg_read_safetensors(t, path, NULL), TG_ERROR_ARGUMENT, "null");
 }
 
+#define SEVEN ENTRY("a", "U8", "[1]", "[0,1]")
+
+Test(safetensors, reads_the_headers_that_the_reference_library_reads) {
+  const char *const headers[] = {
+      "  {" SEVEN "}",
+      "\n\t\r {" SEVEN "}\n\t",
+      "{'__metadata__':{'note':'a\\u0000b'}," SEVEN "}",
+      "{'__metadata__':{'a\\u0000b':'\\\\\\u0000'}," SEVEN "}",
+      "{'__metadata__':{'note':'1','note':'2'}," SEVEN "}",
+      "{'__metadata__':null," SEVEN "}",
+      "{" ENTRY("a\\u0000", "U8", "[0]", "[0,0]") "," SEVEN "}",
+  };
+  for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
+    EXPECT_VALUES(tg_read_safetensors(t, file_of(headers[i], BYTES("\7")), "a"), 7);
+  }
+  const char *path = file_of("{" ENTRY("\\\\u0000", "U8", "[1]", "[0,1]") "}", BYTES("\7"));
+  EXPECT_VALUES(tg_read_safetensors(t, path, "\\u0000"), 7);
+  char like_json[124];  // its length is the byte {
+  snprintf(like_json, sizeof like_json, "%-123s", "{'__metadata__':{'weight_map':''}," SEVEN "}");
+  EXPECT_VALUES(tg_read_safetensors(t, file_of(like_json, BYTES("\7")), "a"), 7);
+}
+
+static void expect_every_reader_to_say(const void *bytes, size_t count, const char *words) {
+  const char *path = scratch_file("other", bytes, count);
+  EXPECT_ERROR(tg_load(t, path, STRICT), TG_ERROR_FILE, words);
+  EXPECT_ERROR(tg_read_npy(t, path), TG_ERROR_FILE, words);
+  EXPECT_ERROR(tg_read_idx(t, path), TG_ERROR_FILE, words);
+  EXPECT_ERROR(tg_read_csv(t, path, TG_F32, (tg_csv_options){0}), TG_ERROR_FILE, words);
+}
+
+Test(safetensors, names_a_file_of_another_kind) {
+  expect_every_reader_to_say(BYTES("PK\3\4-\0\0\0\0\0\0\0!\0w.npy\1\0"), "an .npz archive");
+  expect_every_reader_to_say(BYTES("{\n  \"metadata\": {},\n  \"weight_map\": {}\n}"), "index of a sharded model");
+  expect_every_reader_to_say(BYTES("{\n       \"weight_map\": {}}"), "index of a sharded model");
+  expect_every_reader_to_say(BYTES("version https://git-lfs.github.com/spec/v1\nsize 5\n"), "Git LFS pointer");
+  EXPECT_ERROR(tg_load(t, scratch_file("a", BYTES("\x93NUMPY\1\0v\0{")), STRICT), TG_ERROR_FILE, "tg_read_npy");
+}
+
 Test(safetensors, refuses_what_the_format_forbids) {
   EXPECT_REFUSED("{" ENTRY("a", "U8", "[1]", "[1,2]") "}", "xx", "follows a hole");
   EXPECT_REFUSED("{" ENTRY("a", "U8", "[2]", "[0,2]") "," ENTRY("b", "U8", "[1]", "[1,2]") "}", "xx", "overlaps");
@@ -50,7 +88,12 @@ Test(safetensors, refuses_what_the_format_forbids) {
   EXPECT_REFUSED("{},{}", "", "not valid JSON");
   EXPECT_REFUSED("{}]", "", "not valid JSON");
   EXPECT_REFUSED("[]", "", "not a safetensors file");
-  EXPECT_ERROR(tg_load(t, scratch_file("a", BYTES("PK\3\4\0\0\0\0\0\0")), STRICT), TG_ERROR_FILE, "torch.save");
+  EXPECT_REFUSED(" []", "", "not a safetensors file");
+  EXPECT_REFUSED("  ", "", "not valid JSON");
+  EXPECT_REFUSED("{" ENTRY("a", "U8\\u0000", "[1]", "[0,1]") "}", "x", "cannot hold");
+  EXPECT_REFUSED("{" ENTRY("a\\u0000", "U8", "[1]", "[0,1]") "}", "x", "no tensor");
+  EXPECT_ERROR(tg_load(t, scratch_file("a", BYTES("PK\3\4\0\0\0\0\0\0model/data.pkl")), STRICT), TG_ERROR_FILE,
+               "torch.save");
   EXPECT_ERROR(tg_load(t, scratch_file("a", BYTES("\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF{}")), STRICT), TG_ERROR_FILE,
                "truncated");
   cr_expect_lt(tg_tape_peak_memory(t), 1 << 20);
