@@ -2,23 +2,30 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "engine/call.h"
 #include "engine/source.h"
-#include "engine/tape.h"
 
 // Ends the message that is `used` bytes long so far, and makes it stick.
 static void stick(tg_tape *tape, tg_status status, size_t used, const char *format, va_list arguments) {
   vsnprintf(tape->message + used, sizeof tape->message - used, format, arguments);
-  const source_line line = tgi_source_line(tape->call.name ? tape->call.caller : NULL);
+  const source_line line = tgi_source_line(tape->modes.call.caller);
   used = strlen(tape->message);
   if (*line.text) snprintf(tape->message + used, sizeof tape->message - used, " (%s)", line.text);
   tape->status = status;
-  tape->queue.room = 0;
-  if (tape->handler) tape->handler(tape->message, tape->handler_context);
+  tape->handler_is_due = !tape->modes.silent;
+  if (tape->handler_is_due && !tape->modes.call.name) tgi_call_handler(tape);
+}
+
+void tgi_call_handler(tg_tape *tape) {
+  tape->handler_is_due = false;
+  KEEP_MODES(tape);
+  tape->modes.call.name = "the error handler";
+  if (tape->handler && failed(tape)) tape->handler(tape->message, tape->handler_context);
 }
 
 tg_tensor tgi_fail(tg_tape *tape, tg_status status, const char *format, ...) {
   if (failed(tape)) return invalid(tape);
-  const char *name = tape->call.name ? tape->call.name : "tape";
+  const char *name = tape->modes.call.name ? tape->modes.call.name : "tape";
   if (strncmp(name, "tg_", 3) == 0) name += 3;
   va_list arguments;
   va_start(arguments, format);
@@ -38,8 +45,6 @@ tg_status tg_tape_fail(tg_tape *tape, tg_status status, const char *format, ...)
 }
 
 node *tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
-  close_queue(tape);
-  if (live_node(tape, x)) return live_node(tape, x);
   if (is_none(x)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "a tensor that it needs was left out (TG_NONE)");
   } else if (x.tape != tape) {
@@ -47,7 +52,9 @@ node *tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
   } else if (!x.index) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "a tensor is the result of a call that failed; compute it again");
   } else {
-    tgi_fail(tape, TG_ERROR_STALE, "tensor %u is stale: the tape was rewound past it; make it before the mark",
+    tgi_fail(tape, TG_ERROR_STALE,
+             "tensor %u is stale: the tape was rewound past it; make it before the mark, or carry it over with "
+             "tg_tape_rewind_keeping",
              x.index);
   }
   return NULL;
@@ -65,7 +72,7 @@ const char *tg_tape_error(const tg_tape *tape) {
 }
 
 void tg_tape_clear_error(tg_tape *tape) {
-  if (!tape || tape->call.name) return;  // a running call relies on its error staying
+  if (!tape || tape->modes.call.name) return;  // a running call relies on its error staying
   tape->status = TG_OK;
   tape->message[0] = '\0';
 }

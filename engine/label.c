@@ -6,10 +6,10 @@
 #include "engine/source.h"
 #include "engine/variable.h"
 
-struct label {
+typedef struct label {
   uint32_t index;
   char *text;  // from the pool; null once removed
-};
+} label;
 
 // The first label whose node is `index` or later.
 static uint32_t find(const tg_tape *tape, uint32_t index) {
@@ -63,12 +63,12 @@ const char *tgi_label_of(const tg_tape *tape, const node *n) {
   if (at < tape->label_count && tape->labels[at].index == n->index && tape->labels[at].text) {
     return tape->labels[at].text;
   }
-  return owns_variable(n) ? n->variable->name : NULL;
+  return owns_variable(n) ? variable_of(n)->name : NULL;
 }
 
 node_text tgi_describe(const tg_tape *tape, const node *n) {
   node_text result;
-  const char *name = tgi_label_of(tape, n), *kind = n->op ? n->op->name : n->variable ? "a variable" : "a constant";
+  const char *name = tgi_label_of(tape, n), *kind = n->op ? n->op->name : variable_of(n) ? "a variable" : "a constant";
   const source_line line = tgi_source_line(n->op ? n->caller : NULL);
   char origin[160];
   snprintf(origin, sizeof origin, "%.60s%s%s", kind, *line.text ? ", " : "", line.text);

@@ -1,7 +1,7 @@
 // Names for nodes. Few nodes have one, so they are kept beside the tape.
 #pragma once
 
-#include "engine/tape.h"
+#include "engine/call.h"
 
 // The node's label, or else its name as a parameter or state, or else null.
 const char *tgi_label_of(const tg_tape *tape, const node *n);

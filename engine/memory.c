@@ -28,7 +28,12 @@ struct block {
   block *next;
   size_t start, size;  // start: the arena position of its first byte
   int size_class;      // in the pool
+  tg_tape *tape;
 };
+
+static bool within_limit(const tape_memory *memory, size_t bytes) {
+  return !memory->limit || (bytes <= memory->limit && memory->held <= memory->limit - bytes);
+}
 
 static size_t round_up(size_t bytes, size_t power_of_two) { return (bytes + power_of_two - 1) & ~(power_of_two - 1); }
 
@@ -52,7 +57,6 @@ static void free_unused(tg_tape *tape) {
   if (memory->scratch.current) free_blocks(tape, &memory->scratch.current->next);
   for (int i = 0; i < POOL_CLASSES; i++) free_blocks(tape, &memory->pool[i]);
   tgi_free_unused_chunks(tape);
-  if (!tape->queue.count) tgi_free_queue(tape);
 }
 
 // Large tensors are streamed through, which with 4 KiB pages costs a TLB miss every thousand elements.
@@ -92,7 +96,7 @@ void tgi_release(tg_tape *tape, void *memory, size_t bytes) {
 static block *new_block(tg_tape *tape, size_t size) {
   block *result = tgi_allocate(tape, sizeof(block) + size);
   if (!result) return NULL;
-  *result = (block){.size = size};
+  *result = (block){.size = size, .tape = tape};
   ASAN_POISON_MEMORY_REGION(result + 1, size);
   return result;
 }
@@ -108,7 +112,7 @@ static size_t spare_size(const tape_memory *memory, size_t start, size_t bytes) 
 }
 
 // Moves on to a block of at least `bytes`: the next one, or a new one in place of it and those after it.
-static bool advance(tg_tape *tape, arena *from, size_t bytes) {
+__attribute__((noinline)) static bool advance(tg_tape *tape, arena *from, size_t bytes) {
   block *last = from->current, *next = last ? last->next : NULL;
   const size_t start = last ? last->start + last->size : 0;
   if (!next || next->size < bytes) {
@@ -138,8 +142,7 @@ void *tgi_arena_take(tg_tape *tape, arena *from, size_t bytes) {
   return result;
 }
 
-void tgi_arena_rewind(arena *from, size_t position) {
-  if (position == from->position) return;
+void tgi_arena_move_back(arena *from, size_t position) {
   while (from->current->previous && from->current->start >= position) {
     ASAN_POISON_MEMORY_REGION(from->current + 1, from->current->size);
     from->current = from->current->previous;
@@ -186,6 +189,12 @@ void tgi_pool_give(tg_tape *tape, void *buffer) {
   ASAN_POISON_MEMORY_REGION(buffer, header->size);
   header->next = tape->memory.pool[header->size_class];
   tape->memory.pool[header->size_class] = header;
+}
+
+void tgi_give_back(const void *address_of_buffer) {
+  block *buffer;
+  memcpy(&buffer, address_of_buffer, sizeof(block *));
+  if (buffer) tgi_pool_give(buffer[-1].tape, buffer);
 }
 
 // ---- The whole ----

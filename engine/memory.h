@@ -21,18 +21,17 @@ typedef struct {
   block *pool[POOL_CLASSES];
 } tape_memory;
 
-static inline bool within_limit(const tape_memory *memory, size_t bytes) {
-  return !memory->limit || (bytes <= memory->limit && memory->held <= memory->limit - bytes);
-}
-
 // Cache-line-aligned memory that counts towards the tape's limit, until it is released with the same size.
 void *tgi_allocate(tg_tape *tape, size_t bytes);
 void tgi_release(tg_tape *tape, void *memory, size_t bytes);
 
 void *tgi_arena_take(tg_tape *tape, arena *from, size_t bytes);
-void tgi_arena_rewind(arena *from, size_t position);
+void tgi_arena_move_back(arena *from, size_t position);
+static inline void tgi_arena_rewind(arena *from, size_t position) {
+  if (position != from->position) tgi_arena_move_back(from, position);
+}
 
-// Room for count elements that lives as long as the newest node.
+// Room for count elements that lives as long as the newest node that has a body.
 void *tgi_keep(tg_tape *tape, int64_t count, size_t element_size);
 // Room for count elements until the running forward function or closure returns, or runs another operation.
 void *tgi_scratch(tg_tape *tape, int64_t count, size_t element_size);
@@ -41,6 +40,12 @@ void *tgi_scratch(tg_tape *tape, int64_t count, size_t element_size);
 void *tgi_pool_take(tg_tape *tape, int64_t count, size_t element_size);
 void *tgi_pool_take_zeroed(tg_tape *tape, int64_t count, size_t element_size);
 void tgi_pool_give(tg_tape *tape, void *buffer);  // null is allowed
+
+// Calls `function` with the address of the variable so declared when its block is left, even by a C++ exception.
+#define AT_EXIT(function) __attribute__((cleanup(function), unused))
+// Declares a pointer to a pool buffer, or null, that is given back at the end of its block.
+#define SCOPED AT_EXIT(tgi_give_back)
+void tgi_give_back(const void *address_of_buffer);
 
 // Frees the arenas and the pool.
 void tgi_free_memory(tg_tape *tape);

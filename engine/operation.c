@@ -7,84 +7,92 @@
 static bool attach_inputs(tg_tape *tape, node *y, const tg_tensor *inputs, int count) {
   if (count > 2) y->in = tgi_keep(tape, count, sizeof(node *));
   if (!y->in) return false;
+  bool from_variable = false;
   for (int i = 0; i < count; i++) {
     const bool left_out = is_none(inputs[i]) && is_optional(y->op, i);
     y->in[i] = left_out ? node_at(tape, 0) : node_of(tape, inputs[i]);
     if (!y->in[i]) return false;
-    y->needs_grad |= y->in[i]->needs_grad;
+    from_variable |= y->in[i]->needs_grad;
   }
   y->input_count = count;
+  y->needs_grad = from_variable && tape->modes.recording && y->op->backward;
   return true;
 }
 
-static bool attach_capture(tg_tape *tape, node *y, const void *capture) {
-  const size_t bytes = y->op->capture_size;
-  if (!bytes) return true;
-  y->capture = tgi_keep(tape, 1, bytes);
-  return y->capture && (capture ? memcpy(y->capture, capture, bytes) : memset(y->capture, 0, bytes));
-}
-
 tg_tensor tgi_record(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture) {
-  node *y = failed(tape) ? NULL : push_node(tape);
+  node *y = failed(tape) ? NULL : tgi_push_node(tape, op->capture_size);
   if (!y) return invalid(tape);
   y->op = op;
-  y->epoch = 0;  // so that no stale handle to this place matches the unfinished node
-  if (attach_inputs(tape, y, inputs, count) && attach_capture(tape, y, capture)) {
-    y->needs_grad = y->needs_grad && tape->recording && op->backward;  // forward saves nothing for a constant
-    op->forward(tape, y);
-    if (tape->trapping && !failed(tape)) tgi_trap_value(tape, y);
-    tgi_arena_rewind(&tape->memory.scratch, 0);
+  if (op->capture_size) {
+    y->body->capture =
+        capture ? memcpy(y->body + 1, capture, op->capture_size) : memset(y->body + 1, 0, op->capture_size);
   }
+  if (attach_inputs(tape, y, inputs, count) && op->shape) op->shape(tape, y);
+  if (!failed(tape) && op->forward) op->forward(tape, y);
+  if (!failed(tape) && tape->modes.trapping) tgi_trap_value(tape, y);
+  tgi_arena_rewind(&tape->memory.scratch, 0);
   if (failed(tape)) {
     tgi_truncate(tape, y->index);
     return invalid(tape);
   }
-  y->epoch = tape->epoch;
-  y->needs_grad = y->needs_grad && is_float(y->dtype);
+  if (!is_float(y->dtype)) y->needs_grad = false;
   return handle_of(tape, y);
 }
 
 // Most results have the shape of an input, and share its copy.
 static bool give_shape(tg_tape *tape, node *y, const tg_dims *shape) {
+  y->is_scalar = shape->count == 0;
   for (int i = 0; i < y->input_count; i++) {
-    if (shape != y->in[i]->shape || is_absent(y->in[i])) continue;
-    y->shape = shape;
-    y->numel = y->in[i]->numel;
+    if (shape != shape_of(y->in[i]) || is_absent(y->in[i])) continue;
+    y->body->shape = shape;
+    y->body->numel = numel_of(y->in[i]);
     return true;
   }
-  if (!tgi_check_shape(tape, shape, &y->numel)) return false;
-  y->shape = &tgi_scalar_shape;
-  if (shape->count == 0) return true;
-  tg_dims *copy = tgi_keep(tape, 1, sizeof *copy);
+  y->body->numel = 1;
+  if (y->is_scalar) return true;
+  tg_dims *copy = tgi_check_shape(tape, shape, &y->body->numel) ? tgi_keep(tape, 1, sizeof *copy) : NULL;
   if (!copy) return false;
   *copy = (tg_dims){.count = shape->count};
   memcpy(copy->at, shape->at, (size_t)shape->count * sizeof *shape->at);
-  y->shape = copy;
+  y->body->shape = copy;
   return true;
 }
 
 bool tgi_give_value(tg_tape *tape, node *y, tg_dtype dtype, const tg_dims *shape) {
   if (!give_shape(tape, y, shape)) return false;
   y->dtype = dtype;
-  y->data = y->numel <= 1 ? &y->scalar : tgi_keep(tape, y->numel, size_of(dtype));
-  return y->data != NULL;
+  y->body->data = tgi_keep(tape, larger(y->body->numel, 1), size_of(dtype));
+  return y->body->data != NULL;
 }
 
-bool tgi_give_view(tg_tape *tape, node *y, const node *x, const tg_dims *shape) {
+bool tgi_give_view(tg_tape *tape, node *y, const node *x, const tg_dims *shape, int64_t first) {
+  // A value that sits in its node is copied, so that no other node points there.
+  if (!x->has_body) return tgi_give_value(tape, y, x->dtype, shape) && memcpy(data_of(y), &x->value, size_of(x->dtype));
   y->dtype = x->dtype;
-  y->data = x->data;
-  y->variable = x->variable;
+  y->body->data = element_at(x->body->data, x->dtype, first);
+  y->body->variable = x->body->variable;
   return give_shape(tape, y, shape);
 }
 
-node *tgi_new_constant(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {
-  node *n = !failed(tape) && tgi_check_dtype(tape, dtype) ? push_node(tape) : NULL;
+bool tgi_give_saved(tg_tape *tape, node *y, void *pointer, int64_t count, size_t element_size) {
+  (void)y;
+  void *room = tgi_keep(tape, count, element_size);
+  memcpy(pointer, &room, sizeof room);
+  return room != NULL;
+}
+
+node *tgi_push_constant(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {
+  node *n = tgi_push_node(tape, 0);
   if (!n || tgi_give_value(tape, n, dtype, shape)) return n;
   tgi_truncate(tape, n->index);
   return NULL;
 }
 
+node *tgi_new_constant(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {
+  return !failed(tape) && tgi_check_dtype(tape, dtype) ? tgi_push_constant(tape, dtype, shape) : NULL;
+}
+
 void *tgi_ready_to_add(gradient into, const node *x) {
-  if (into.data && !into.add) memset(into.data, 0, (size_t)x->numel * size_of(real_type(x->dtype)));
+  if (into.data && !into.add) memset(into.data, 0, (size_t)numel_of(x) * size_of(real_type(x->dtype)));
   return into.data;
 }

@@ -9,10 +9,10 @@ enum { MOST_PRINTED_WHOLE = 1000, EDGE = 3 };
 
 static void print_element(const node *x, int64_t index, FILE *out) {
   if (x->dtype == TG_I64) {
-    fprintf(out, "%" PRId64, ((const int64_t *)x->data)[index]);
+    fprintf(out, "%" PRId64, ((const int64_t *)data_of(x))[index]);
     return;
   }
-  const double value = tgi_read(x->data, x->dtype, index);
+  const double value = tgi_read(data_of(x), x->dtype, index);
   if (x->dtype == TG_BOOL) {
     fputs(value != 0 ? "true" : "false", out);
   } else if (isnan(value)) {
@@ -23,24 +23,24 @@ static void print_element(const node *x, int64_t index, FILE *out) {
 }
 
 static void print_separator(const node *x, int axis, FILE *out) {
-  if (axis + 1 == x->shape->count) {
+  if (axis + 1 == shape_of(x)->count) {
     fputs(", ", out);
   } else {
-    fprintf(out, ",%s%*s", axis + 2 == x->shape->count ? "\n" : "\n\n", axis + 1, "");
+    fprintf(out, ",%s%*s", axis + 2 == shape_of(x)->count ? "\n" : "\n\n", axis + 1, "");
   }
 }
 
 // `slice` counts the sub-tensors whose first axis is `axis`. The depth is at most TG_MAX_RANK.
 static void print_slice(const node *x, int axis, int64_t slice, FILE *out) {
-  if (axis == x->shape->count) {
+  if (axis == shape_of(x)->count) {
     print_element(x, slice, out);
     return;
   }
-  const int64_t size = x->shape->at[axis];
+  const int64_t size = shape_of(x)->at[axis];
   fputc('[', out);
   for (int64_t i = 0; i < size; i++) {
     if (i) print_separator(x, axis, out);
-    if (i == EDGE && size > 2 * (int64_t)EDGE && x->numel > MOST_PRINTED_WHOLE) {
+    if (i == EDGE && size > 2 * (int64_t)EDGE && numel_of(x) > MOST_PRINTED_WHOLE) {
       fputs("...", out);
       print_separator(x, axis, out);
       i = size - EDGE;
@@ -57,8 +57,9 @@ void tg_print(tg_tensor x, FILE *out) {
   if (!n) return;
   const char *name = tgi_label_of(x.tape, n);
   if (name) fprintf(out, "%s: ", name);
-  fprintf(out, "%s %s%c", tg_dtype_name(n->dtype), SHAPE_TEXT(n->shape), n->shape->count > 1 && n->numel ? '\n' : ' ');
-  if (n->numel) {
+  fprintf(out, "%s %s%c", tg_dtype_name(n->dtype), SHAPE_TEXT(shape_of(n)),
+          shape_of(n)->count > 1 && numel_of(n) ? '\n' : ' ');
+  if (numel_of(n)) {
     print_slice(n, 0, 0, out);
   } else {
     fputs("[]", out);

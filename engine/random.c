@@ -40,9 +40,9 @@ static uint64_t random_below(random_stream stream, uint64_t i, uint64_t end) {
 static void fill_whole_numbers(const node *n, random_stream stream, double low, double high) {
   const uint64_t first = (uint64_t)(int64_t)ceil(low);
   const uint64_t end = high < 0x1p63 ? (uint64_t)(int64_t)ceil(high) : (uint64_t)1 << 63;
-  for (int64_t i = 0; i < n->numel; i++) {
+  for (int64_t i = 0; i < numel_of(n); i++) {
     const int64_t value = (int64_t)(first + random_below(stream, (uint64_t)i, end - first));
-    tgi_convert(element_at(n->data, n->dtype, i), n->dtype, &value, TG_I64, 1);
+    tgi_convert(element_at(data_of(n), n->dtype, i), n->dtype, &value, TG_I64, 1);
   }
 }
 
@@ -57,13 +57,13 @@ static bool is_within(double value, double low, double high) { return low == hig
 
 // A number that rounds to outside the range is drawn again, from a far part of the stream.
 static void fill_fractions(const node *n, random_stream stream, double low, double high) {
-  for (int64_t i = 0; i < n->numel; i++) {
+  for (int64_t i = 0; i < numel_of(n); i++) {
     uint64_t draw = (uint64_t)i;
     do {
       const double u = tgi_random_fraction(stream, draw);
-      tgi_write(n->data, n->dtype, i, low == high ? low : low * (1 - u) + high * u);
+      tgi_write(data_of(n), n->dtype, i, low == high ? low : low * (1 - u) + high * u);
       draw += MAX_ELEMENTS;
-    } while (!is_within(tgi_read(n->data, n->dtype, i), low, high));
+    } while (!is_within(tgi_read(data_of(n), n->dtype, i), low, high));
   }
 }
 
@@ -101,11 +101,11 @@ tg_tensor tg_normal(tg_tape *tape, tg_dtype dtype, tg_dims shape, double mean, d
   const node *n = tgi_new_constant(tape, dtype, &shape);
   if (!n) return invalid(tape);
   const random_stream stream = next_random_stream(tape);
-  for (int64_t i = 0; i < n->numel; i += 2) {  // Box-Muller: two uniform numbers give two normal ones
+  for (int64_t i = 0; i < numel_of(n); i += 2) {  // Box-Muller: two uniform numbers give two normal ones
     const double radius = std * sqrt(-2 * log1p(-tgi_random_fraction(stream, (uint64_t)i)));
     const double angle = 2 * M_PI * tgi_random_fraction(stream, (uint64_t)i + 1);
-    tgi_write(n->data, dtype, i, mean + radius * cos(angle));
-    if (i + 1 < n->numel) tgi_write(n->data, dtype, i + 1, mean + radius * sin(angle));
+    tgi_write(data_of(n), dtype, i, mean + radius * cos(angle));
+    if (i + 1 < numel_of(n)) tgi_write(data_of(n), dtype, i + 1, mean + radius * sin(angle));
   }
   return handle_of(tape, n);
 }
@@ -115,7 +115,7 @@ tg_tensor tg_randperm(tg_tape *tape, int64_t count) {
   const node *n = tgi_new_constant(tape, TG_I64, &TG_DIMS(count));
   if (!n) return invalid(tape);
   const random_stream stream = next_random_stream(tape);
-  int64_t *order = n->data;
+  int64_t *order = data_of(n);
   for (int64_t i = 0; i < count; i++) {  // Fisher-Yates, inside out
     const uint64_t j = random_below(stream, (uint64_t)i, (uint64_t)i + 1);
     order[i] = i;

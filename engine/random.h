@@ -1,7 +1,7 @@
 // Counter-based random numbers: block i of a stream can be computed alone, on any thread, and again later.
 #pragma once
 
-#include "engine/tape.h"
+#include "engine/operation.h"
 
 enum { WORDS_IN_RANDOM_BLOCK = 4 };
 

@@ -1,35 +1,42 @@
-// Finds the nodes that lie between a result and the tensors whose gradients are wanted.
-#include "engine/sweep.h"
+#include "engine/route.h"
 
-bool tgi_leads_on(const route *way, const node *y) {
-  if (!y->needs_grad || y->index < way->first_run) return false;
+const route tgi_to_every_variable;
+
+static bool has_wanted_input(const route *way, const node *y) {
   for (int i = 0; i < y->input_count; i++) {
-    if (role_of(way, y->in[i])) return true;
+    if (is_wanted(way, y->in[i])) return true;
   }
   return false;
 }
 
 bool tgi_plan_route(tg_tape *tape, route *way, const node *y, node *const *targets, int count, uint32_t boundary) {
-  *way = (route){.first = 1, .last = y->index, .first_run = boundary};
-  if (!targets) return true;
-  way->first = y->index;
+  *way = (route){0};
+  if (!tgi_open_table(tape, &way->marks, y->index, sizeof(uint32_t))) return false;
+  const node_table *marks = &way->marks;
+  uint32_t first_target = y->index;
   for (int i = 0; i < count; i++) {
-    if (targets[i]->index < way->first && !is_absent(targets[i])) way->first = targets[i]->index;
+    if (is_absent(targets[i]) || targets[i]->index > y->index) continue;
+    mark_node(marks, targets[i]->index, ROUTE_TARGET);
+    if (targets[i]->index < first_target) first_target = targets[i]->index;
   }
-  way->roles = tgi_pool_take_zeroed(tape, way->last - way->first + 1, sizeof *way->roles);
-  if (!way->roles) return false;
-  for (int i = 0; i < count; i++) {
-    const uint32_t index = targets[i]->index;
-    if (index >= way->first && index <= way->last) way->roles[index - way->first] = ROLE_TARGET;
+
+  // Down from y through all that it depends on, leaving in each entry the index of the node before.
+  uint32_t *came_from = marks->entries, last = 0;
+  mark_node(marks, y->index, ROUTE_SEEN);
+  for (uint32_t index = y->index; index > first_target && index >= boundary; index = marked_before(marks, index)) {
+    const node *n = node_at(tape, index);
+    if (!(marks_of(marks, index) & ROUTE_SEEN) || !is_differentiable(n)) continue;
+    for (int i = 0; i < n->input_count; i++) mark_node(marks, n->in[i]->index, ROUTE_SEEN);
+    came_from[index] = last;
+    last = index;
   }
-  for (uint32_t index = boundary > way->first ? boundary : way->first; index <= way->last; index++) {
-    uint8_t *role = &way->roles[index - way->first];
-    if (!*role && tgi_leads_on(way, node_at(tape, index))) *role = ROLE_ON_THE_WAY;
+
+  // And up again, keeping what depends on a target.
+  for (uint32_t index = last; index; index = came_from[index]) {
+    const node *n = node_at(tape, index);
+    if (!has_wanted_input(way, n)) continue;
+    if (n->needs_grad) mark_node(marks, index, ROUTE_PASSES_ON);
+    if (!n->needs_grad && !way->unrecorded) way->unrecorded = n;
   }
   return true;
-}
-
-void tgi_free_route(tg_tape *tape, route *way) {
-  tgi_pool_give(tape, way->roles);
-  way->roles = NULL;
 }

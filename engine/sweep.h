@@ -1,36 +1,38 @@
-// The fast reverse sweep: one loop down the tape, calling each node's closure.
+// The reverse sweep: one loop down the tape, in which each node that a gradient has reached passes it on to its inputs.
 #pragma once
 
-#include "engine/operation.h"
+#include "engine/route.h"
 
-// Which nodes a sweep from y towards some targets visits. Both sweeps share it.
-typedef enum { ROLE_NONE, ROLE_ON_THE_WAY, ROLE_TARGET } node_role;
+// dL/d node, in real_type(its dtype).
+typedef union {
+  number_slot value;  // for a node of rank 0
+  void *buffer;       // for any other: from the pool
+} adjoint;
+
 typedef struct {
-  uint32_t first, last;  // the nodes that can get a gradient
-  uint32_t first_run;    // no closure below this one runs
-  uint8_t *roles;        // of nodes first to last; null when the targets are all the variables
-} route;
+  tg_tape *tape;
+  const route *way;
+  struct observer *observer;  // null, or who watches each step: see engine/observer.h
+  node_table adjoints;        // a node is marked once a gradient has reached it
+  uint32_t *targets;          // those that were reached, whose adjoints stay until the sweep is closed
+  uint32_t target_count;
+  bool is_finished;
+} sweep;
 
-// Plans the way from y to the targets, or to every variable if `targets` is null. The sweep passes on through targets,
-// but not through nodes below `boundary`. False if memory ran out.
-bool tgi_plan_route(tg_tape *tape, route *way, const node *y, node *const *targets, int count, uint32_t boundary);
-void tgi_free_route(tg_tape *tape, route *way);
+// Sweeps from y, whose adjoint is `seed`. A closure may start another sweep. False if the tape fails.
+bool tgi_run_sweep(sweep *s, const node *y, const void *seed);
+// Frees the adjoints. The sweep may then be run again.
+void tgi_close_sweep(sweep *s);
 
-static inline node_role role_of(const route *way, const node *n) {
-  if (!way->roles) return !n->needs_grad ? ROLE_NONE : n->op ? ROLE_ON_THE_WAY : ROLE_TARGET;
-  return n->index < way->first || n->index > way->last ? ROLE_NONE : way->roles[n->index - way->first];
+// The place of x's adjoint, which holds 0 or no buffer if this is the first gradient to reach x.
+static inline adjoint *reach(const sweep *s, const node *x) {
+  mark_node(&s->adjoints, x->index, true);
+  return (adjoint *)s->adjoints.entries + x->index;
 }
 
-// Whether y passes a gradient on to any input.
-bool tgi_leads_on(const route *way, const node *y);
-
-// For each target, the gradient of sum(y * seed): a pool buffer of real_type(its dtype), which the caller gives back,
-// or null if y does not depend on it. `seed` is in real_type(y's dtype). On failure every result is null.
-// A closure may start another sweep.
-bool tgi_sweep(tg_tape *tape, const node *y, const void *seed, node *const *targets, int count, uint32_t boundary,
-               void **results);
-
-// False, with the tape failed, unless y is a float tensor.
-bool tgi_check_float(tg_tape *tape, const node *y);
-// The same, with one element.
-bool tgi_check_loss(tg_tape *tape, const node *y);
+// The elements of x's adjoint, or null if it has none.
+static inline void *adjoint_of(const sweep *s, const node *x) {
+  if (!marks_of(&s->adjoints, x->index)) return NULL;
+  adjoint *own = (adjoint *)s->adjoints.entries + x->index;
+  return x->is_scalar ? &own->value : own->buffer;
+}

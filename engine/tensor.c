@@ -4,17 +4,16 @@
 
 #include "engine/label.h"
 #include "engine/operation.h"
-#include "engine/queue.h"
 
 tg_tensor tg_constant(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *data) {
   ENTER(tape);
   const node *n = tgi_new_constant(tape, dtype, &shape);
   if (!n) return invalid(tape);
-  const size_t bytes = (size_t)n->numel * size_of(dtype);
+  const size_t bytes = (size_t)numel_of(n) * size_of(dtype);
   if (!data) {
-    memset(n->data, 0, bytes);
+    memset(data_of(n), 0, bytes);
   } else {
-    tgi_convert(n->data, dtype, data, dtype, n->numel);
+    tgi_convert(data_of(n), dtype, data, dtype, numel_of(n));
   }
   return handle_of(tape, n);
 }
@@ -28,9 +27,10 @@ tg_tensor tg_borrow(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *da
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "the data is not aligned for %s; tg_constant copies from any address",
                     tg_dtype_name(dtype));
   }
-  node *n = push_node(tape);
+  node *n = tgi_push_node(tape, 0);
   if (!n) return invalid(tape);
-  if (tgi_give_view(tape, n, &(node){.dtype = dtype, .data = (void *)data}, &shape)) return handle_of(tape, n);
+  const node lender = {.body = &(node_body){(void *)data}, .dtype = dtype, .has_body = true};
+  if (tgi_give_view(tape, n, &lender, &shape, 0)) return handle_of(tape, n);
   tgi_truncate(tape, n->index);
   return invalid(tape);
 }
@@ -38,29 +38,26 @@ tg_tensor tg_borrow(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *da
 tg_tensor tg_zeros(tg_tape *tape, tg_dtype dtype, tg_dims shape, void **data) {
   ENTER(tape);
   const tg_tensor x = tg_constant(tape, dtype, shape, NULL);
-  if (data) *data = failed(tape) ? NULL : node_at(tape, x.index)->data;
+  if (data) *data = failed(tape) ? NULL : data_of(node_at(tape, x.index));
   return x;
 }
 
 tg_tensor tg_full(tg_tape *tape, tg_dtype dtype, tg_dims shape, double value) {
-  const public_call call = {__func__, __builtin_return_address(0)};
-  if (dtype == TG_F64 && shape.count == 0 && find_queue_room(tape, call)) {
-    return unpacked(enqueue(tape, value, 0, 0, call.caller));
-  }
   ENTER(tape);
   if (is_dtype(dtype) && !tgi_holds(dtype, value)) {
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "%g is outside the range of %s", value, tg_dtype_name(dtype));
   }
-  const node *n = tgi_new_constant(tape, dtype, &shape);
+  const bool is_number = shape.count == 0 && is_dtype(dtype) && !failed(tape);
+  const node *n = is_number ? tgi_push_number(tape, dtype) : tgi_new_constant(tape, dtype, &shape);
   if (!n) return invalid(tape);
-  tgi_fill(n->data, dtype, n->numel, value);
+  tgi_fill(data_of(n), dtype, numel_of(n), value);
   return handle_of(tape, n);
 }
 
 tg_dims tg_shape(tg_tensor x) {
   ENTER(x.tape);
   const node *n = node_of(x.tape, x);
-  return n ? *n->shape : TG_NO_DIMS;
+  return n ? *shape_of(n) : TG_NO_DIMS;
 }
 
 tg_dtype tg_dtype_of(tg_tensor x) {
@@ -72,40 +69,32 @@ tg_dtype tg_dtype_of(tg_tensor x) {
 int64_t tg_numel(tg_tensor x) {
   ENTER(x.tape);
   const node *n = node_of(x.tape, x);
-  return n ? n->numel : 0;
+  return n ? numel_of(n) : 0;
 }
 
 // What is read leaves the tape's sight, which user operations need to know.
-static const node *read_raw(tg_tensor x) {
+static inline const node *read_raw(tg_tensor x) {
   const node *n = node_of(x.tape, x);
   if (n) x.tape->raw_reads += n->needs_grad;
   return n;
 }
 
-__attribute__((noinline)) static double item_of_node(tg_tensor x, const void *caller) {
-  const node *n = failed(x.tape) ? NULL : live_node(x.tape, x);
-  if (n && is_scalar(n)) return scalar_value(read_raw(x));  // which leaves the queue as it is
-  ENTER_FROM(x.tape, "tg_item", caller);
-  n = read_raw(x);
-  if (n && n->numel == 1) return tgi_read(n->data, n->dtype, 0);
+double tg_item(tg_tensor x) {
+  ENTER(x.tape);
+  const node *n = read_raw(x);
+  if (n && n->is_scalar && n->dtype == TG_F64) return *(const double *)data_of(n);
+  if (n && numel_of(n) == 1) return tgi_read(data_of(n), n->dtype, 0);
   if (n) {
     tgi_fail(x.tape, TG_ERROR_SHAPE, "%s has shape %s, not one element; reduce it, or read it with tg_data",
-             tgi_describe(x.tape, n).text, SHAPE_TEXT(n->shape));
+             tgi_describe(x.tape, n).text, SHAPE_TEXT(shape_of(n)));
   }
   return NAN;
-}
-
-double tg_item(tg_tensor x) {
-  const queued_scalar *queued = failed(x.tape) ? NULL : queued_of(x.tape, x);
-  if (!queued) return item_of_node(x, __builtin_return_address(0));
-  x.tape->raw_reads += (queued->tag & NEEDS_GRAD) != 0;
-  return queued->value;
 }
 
 const void *tg_data(tg_tensor x) {
   ENTER(x.tape);
   const node *n = read_raw(x);
-  return n ? n->data : NULL;
+  return n ? data_of(n) : NULL;
 }
 
 static const void *typed_data(tg_tensor x, tg_dtype dtype) {

@@ -1,55 +1,63 @@
 // Variables and states: the tensors whose values can be overwritten.
 #pragma once
 
-#include "engine/tape.h"
+#include "engine/call.h"
+#include "engine/names.h"
 
 struct variable {
   node *node;
   variable *older;
-  const char *name;  // set for a parameter or a state
+  const char *name;      // set for a parameter or a state: it comes straight after its name_entry
+  uint64_t written;      // the epoch of its last overwrite
+  void *grad;            // the sum of its gradients: a pool buffer of real_type(dtype), or null for none
+  number_slot own_grad;  // where `grad` may point instead, for a scalar
   bool is_state;
-  uint64_t written;  // the epoch of its last overwrite
-  void *grad;        // the sum of its gradients: a pool buffer of real_type(dtype), or null for none
-  double own_grad;   // where `grad` may point instead, for a scalar
+  bool is_grad_finite;  // known to be, so nothing need look again
 };
 
 // Whether n is a variable or state itself, rather than a view of one.
-static inline bool owns_variable(const node *n) { return n->variable && !n->op; }
+static inline bool owns_variable(const node *n) { return !n->op && variable_of(n); }
 
-// Turns the newest node, a constant, into a variable or a state.
-tg_tensor tgi_make_variable(tg_tape *tape, node *n, const char *name, bool is_state);
-
+// A copy of `data`, or zeros if it is null. The name may be null; one that is empty or taken is refused.
+tg_tensor tgi_new_variable(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, const void *data, const char *name,
+                           bool is_state);
 // The record of a variable. Null, with the tape failed, for any other tensor.
 variable *tgi_variable_of(tg_tape *tape, tg_tensor x);
-// The parameter or state with this name, or null.
-variable *tgi_find_variable(const tg_tape *tape, const char *name);
+void tgi_drop_variables(tg_tape *tape, uint32_t first_node);
 
 // To be called on changing a variable's data: operations that read the old value become stale.
 static inline void note_overwrite(tg_tape *tape, variable *changed) {
   next_epoch(tape);
-  changed->written = tape->epoch;
+  changed->written = tape->last_overwrite = tape->epoch;
 }
 
-// Whether y's input x has been overwritten since y read it.
-static inline bool is_stale(const node *y, const node *x) { return x->variable && x->variable->written > y->epoch; }
-// False, with the tape failed, if any of y's inputs is stale.
-bool tgi_check_fresh(tg_tape *tape, const node *y);
+// The first of y's inputs that has been overwritten since y read it, or null.
+static inline const node *stale_input(const tg_tape *tape, const node *y) {
+  for (int i = 0; y->epoch < tape->last_overwrite && i < y->input_count; i++) {
+    if (variable_of(y->in[i]) && variable_of(y->in[i])->written > y->epoch) return y->in[i];
+  }
+  return NULL;
+}
+
+// False, with the tape failed, if there is one.
+bool tgi_refuse_stale(tg_tape *tape, const node *y) __attribute__((cold));
+static inline bool check_fresh(tg_tape *tape, const node *y) {
+  return !stale_input(tape, y) || tgi_refuse_stale(tape, y);
+}
+
+// The node of a value that is to replace `target`'s, or its gradient. Null, with the tape failed, unless it has that
+// shape.
+const node *tgi_value_for(tg_tape *tape, const node *target, tg_tensor value);
+
+// ---- The sum of a variable's gradients: see engine/sums.c ----
 
 static inline void tgi_clear_grad(tg_tape *tape, variable *of) {
   if (of->grad && of->grad != &of->own_grad) tgi_pool_give(tape, of->grad);
   of->grad = NULL;
+  of->is_grad_finite = false;
 }
 
-// Adds a pool buffer to the variable's sum, and takes it over. It cannot fail.
+// Adds a pool buffer to the sum, and takes it over. Neither can fail.
 void tgi_add_grad(tg_tape *tape, variable *to, void *buffer);
-// The same for a variable with one f64 element.
-static inline void add_scalar_grad(variable *to, double term) {
-  if (to->grad) {
-    *(double *)to->grad += term;
-  } else {
-    to->own_grad = term;
-    to->grad = &to->own_grad;
-  }
-}
-
-void tgi_drop_variables(tg_tape *tape, uint32_t first_node);
+// The same for a variable of rank 0.
+void tgi_add_scalar_grad(tg_tape *tape, variable *to, number_slot term);

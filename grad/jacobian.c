@@ -3,7 +3,8 @@
 // The VJP with cotangent u is J^T u, which is linear in u. So its own VJP with respect to u, along v, is J v.
 #include <math.h>
 
-#include "engine/sweep.h"
+#include "engine/rewind.h"
+#include "grad/backward.h"
 #include "grad/replay.h"
 #include "grad/vjp.h"
 #include "ops/core/run.h"
@@ -14,9 +15,10 @@ static node *record_transpose(tg_tape *tape, const node *y, const tg_tensor *xs,
   node *u = node_of(tape, zeros_like(tape, y));
   if (!u) return NULL;
   u->needs_grad = true;
-  const bool recording = tg_tape_set_recording(tape, true);
+  KEEP_MODES(tape);
+  tape->modes.recording = true;
+  tape->modes.trapping = false;  // u is 0, which an infinite slope turns into a NaN that no result sees
   tg_vjp(handle_of(tape, y), handle_of(tape, u), xs, count, results);
-  tape->recording = recording;
   return u;
 }
 
@@ -26,17 +28,17 @@ static tg_tensor vjp_of_one(tg_tensor y, tg_tensor cotangent, tg_tensor x) {
   return result;
 }
 
-// At u = 0 the zero rule hides an infinite slope from the trap. So if a forward-mode result, with an equal part for
+// The trap does not watch J^T u. So if a forward-mode result, with an equal part for
 // each element of y, is not finite, a reverse sweep from those elements lets the trap find the operation.
 static void trap_forward_mode(tg_tape *tape, const node *y, const tg_tensor *xs, int count, tg_tensor result) {
-  const node *found = tape->trapping ? node_of(tape, result) : NULL;
+  const node *found = tape->modes.trapping ? node_of(tape, result) : NULL;
   const uint32_t boundary = tape->count;
   tg_tensor cotangent = TG_NONE;
   void *seed = NULL;
-  for (int64_t i = 0; found && i < found->numel && !failed(tape); i++) {
-    if (isfinite(tgi_read(found->data, found->dtype, i))) continue;
-    if (!seed) cotangent = tg_zeros(tape, y->dtype, *y->shape, &seed);
-    if (seed) tgi_write(seed, y->dtype, i / (found->numel / y->numel), 1);
+  for (int64_t i = 0; found && i < numel_of(found) && !failed(tape); i++) {
+    if (isfinite(tgi_read(data_of(found), found->dtype, i))) continue;
+    if (!seed) cotangent = tg_zeros(tape, y->dtype, *shape_of(y), &seed);
+    if (seed) tgi_write(seed, y->dtype, i / (numel_of(found) / numel_of(y)), 1);
   }
   for (int i = 0; seed && i < count; i++) vjp_of_one(handle_of(tape, y), cotangent, xs[i]);
   tgi_truncate(tape, boundary);
@@ -44,7 +46,25 @@ static void trap_forward_mode(tg_tape *tape, const node *y, const tg_tensor *xs,
 
 // With recording off the result is a constant, and nothing that led to it is needed.
 static tg_tensor tidy(tg_tape *tape, uint32_t boundary, tg_tensor result) {
-  return tape->recording ? result : tgi_keep_only(tape, boundary, result);
+  if (!tape->modes.recording) tgi_truncate_keeping(tape, boundary, &result, 1);
+  return failed(tape) ? invalid(tape) : result;
+}
+
+// The same for a result that goes to the user, who might differentiate it.
+static tg_tensor hand_over(tg_tape *tape, uint32_t boundary, tg_tensor result, const tg_tensor *sources, int count) {
+  result = tidy(tape, boundary, result);
+  return tape->modes.recording ? result : tgi_unrecorded(result, sources, count);
+}
+
+// The sum of each part times its tangent.
+static tg_tensor recorded_dot(tg_tape *tape, const tg_tensor *parts, const tg_tensor *tangents, int count) {
+  KEEP_MODES(tape);
+  tape->modes.recording = true;
+  tape->modes.trapping = false;
+  tg_tensor dot = tgi_number(tape, TG_F64, 0);
+  for (int i = 0; i < count; i++)
+    dot = tg_add(dot, tg_sum(tg_mul(parts[i], tg_cast(tangents[i], tg_dtype_of(parts[i])))));
+  return dot;
 }
 
 tg_tensor tg_jvp(tg_tensor y, const tg_tensor *xs, const tg_tensor *tangents, int count) {
@@ -59,38 +79,29 @@ tg_tensor tg_jvp(tg_tensor y, const tg_tensor *xs, const tg_tensor *tangents, in
     if (!x || !tgi_check_direction(tape, x, tangents[i], "tangent")) return invalid(tape);
   }
   const uint32_t boundary = tape->count;
-  tg_tensor *parts = tgi_pool_take(tape, count, sizeof *parts);
+  SCOPED tg_tensor *parts = tgi_pool_take(tape, count + 1, sizeof *parts);
   node *u = parts ? record_transpose(tape, n, xs, count, parts) : NULL;
-  tg_tensor result = invalid(tape);
-  if (u) {
-    const bool recording = tg_tape_set_recording(tape, true);
-    tg_tensor dot = tgi_number(tape, TG_F64, 0);
-    for (int i = 0; i < count; i++)
-      dot = tg_add(dot, tg_sum(tgi_chain(parts[i], tg_cast(tangents[i], tg_dtype_of(xs[i])))));
-    tape->recording = recording;
-    result = tg_derivative(dot, handle_of(tape, u));
-    u->needs_grad = false;
-    trap_forward_mode(tape, n, xs, count, result);
-  }
-  tgi_pool_give(tape, parts);
-  return tidy(tape, boundary, failed(tape) ? invalid(tape) : result);
+  if (!u) return invalid(tape);
+  const tg_tensor result = tg_derivative(recorded_dot(tape, parts, tangents, count), handle_of(tape, u));
+  u->needs_grad = false;
+  trap_forward_mode(tape, n, xs, count, result);
+  for (int i = 0; i <= count; i++) parts[i] = i < count ? tangents[i] : y;
+  return hand_over(tape, boundary, result, parts, count + 1);
 }
 
 // Row i is the gradient of y's element i: [y's elements, x's elements].
 static tg_tensor stack_rows(tg_tape *tape, const node *y, const node *x) {
-  tg_tensor *rows = tgi_pool_take(tape, y->numel, sizeof *rows);
+  SCOPED tg_tensor *rows = tgi_pool_take(tape, numel_of(y), sizeof *rows);
   if (!rows) return invalid(tape);
-  for (int64_t i = 0; i < y->numel && !failed(tape); i++) {
+  for (int64_t i = 0; i < numel_of(y) && !failed(tape); i++) {
     const uint32_t boundary = tape->count;
     void *seed;
-    const tg_tensor one_hot = tg_zeros(tape, y->dtype, *y->shape, &seed);
+    const tg_tensor one_hot = tg_zeros(tape, y->dtype, *shape_of(y), &seed);
     if (seed) tgi_write(seed, y->dtype, i, 1);
     rows[i] =
         tidy(tape, boundary, tg_reshape(vjp_of_one(handle_of(tape, y), one_hot, handle_of(tape, x)), TG_DIMS(-1)));
   }
-  const tg_tensor result = failed(tape) ? invalid(tape) : tg_stack(rows, (int)y->numel, 0);
-  tgi_pool_give(tape, rows);
-  return result;
+  return failed(tape) ? invalid(tape) : tg_stack(rows, (int)numel_of(y), 0);
 }
 
 static bool has_raw_gradient(const tg_tape *tape, uint32_t boundary) {
@@ -122,27 +133,26 @@ tg_tensor tg_jacobian(tg_tensor y, tg_tensor x) {
   ENTER(tape);
   const node *of = node_of(tape, y), *by = tgi_differentiable(tape, x);
   if (!of || !by || !tgi_check_float(tape, of)) return invalid(tape);
-  if (of->shape->count + by->shape->count > TG_MAX_RANK) {
+  if (shape_of(of)->count + shape_of(by)->count > TG_MAX_RANK) {
     return tgi_fail(tape, TG_ERROR_SHAPE, "%s by %s needs more than %d axes; flatten one of them",
-                    SHAPE_TEXT(of->shape), SHAPE_TEXT(by->shape), TG_MAX_RANK);
+                    SHAPE_TEXT(shape_of(of)), SHAPE_TEXT(shape_of(by)), TG_MAX_RANK);
   }
-  tg_dims shape = *of->shape;
-  for (int i = 0; i < by->shape->count; i++) shape.at[shape.count++] = by->shape->at[i];
+  tg_dims shape = *shape_of(of);
+  for (int i = 0; i < shape_of(by)->count; i++) shape.at[shape.count++] = shape_of(by)->at[i];
   // Making room for the result first refuses one that is too large before any sweep runs.
   const uint32_t boundary = tape->count;
   const node *room = tgi_new_constant(tape, by->dtype, &shape);
-  if (!room || room->numel == 0) return room ? handle_of(tape, room) : invalid(tape);
+  if (!room || numel_of(room) == 0) return room ? handle_of(tape, room) : invalid(tape);
   tgi_truncate(tape, boundary);
-  tg_tensor result = by->numel < of->numel ? stack_columns(tape, of, x) : TG_NONE;
+  tg_tensor result = numel_of(by) < numel_of(of) ? stack_columns(tape, of, x) : TG_NONE;
   if (is_none(result)) result = stack_rows(tape, of, by);
-  return tidy(tape, boundary, tg_reshape(result, shape));
+  return hand_over(tape, boundary, tg_reshape(result, shape), &y, 1);
 }
 
 static tg_tensor recorded_derivative(tg_tape *tape, tg_tensor y, tg_tensor x) {
-  const bool recording = tg_tape_set_recording(tape, true);
-  const tg_tensor slope = tg_derivative(y, x);
-  tape->recording = recording;
-  return slope;
+  KEEP_MODES(tape);
+  tape->modes.recording = true;
+  return tg_derivative(y, x);
 }
 
 tg_tensor tg_hessian(tg_tensor y, tg_tensor x) {
@@ -150,7 +160,7 @@ tg_tensor tg_hessian(tg_tensor y, tg_tensor x) {
   ENTER(tape);
   if (failed(tape)) return invalid(tape);
   const uint32_t boundary = tape->count;
-  return tidy(tape, boundary, tg_jacobian(recorded_derivative(tape, y, x), x));
+  return hand_over(tape, boundary, tg_jacobian(recorded_derivative(tape, y, x), x), &y, 1);
 }
 
 tg_tensor tg_hvp(tg_tensor y, tg_tensor x, tg_tensor v) {
@@ -159,5 +169,5 @@ tg_tensor tg_hvp(tg_tensor y, tg_tensor x, tg_tensor v) {
   const node *by = tgi_differentiable(tape, x);
   if (!by || !tgi_check_direction(tape, by, v, "vector")) return invalid(tape);
   const uint32_t boundary = tape->count;
-  return tidy(tape, boundary, vjp_of_one(recorded_derivative(tape, y, x), v, x));
+  return hand_over(tape, boundary, vjp_of_one(recorded_derivative(tape, y, x), v, x), (const tg_tensor[]){y, v}, 2);
 }

@@ -1,12 +1,12 @@
 // The recorded sweep: the same walk as the fast one, but it builds the gradient from operations.
 #pragma once
 
-#include "engine/sweep.h"
+#include "grad/dependence.h"
 
-// For each target, the gradient of sum(y * seed), or TG_NONE if y does not depend on it. `seed` has y's shape and type.
-// The sweep passes on through targets, but not through nodes below `boundary`.
-bool tgi_recorded_sweep(tg_tape *tape, const node *y, tg_tensor seed, node *const *targets, int count,
-                        uint32_t boundary, tg_tensor *results);
+// For each target of the route, the gradient of sum(y * seed), or TG_NONE if y does not depend on it. `seed` has y's
+// shape and type. `origin` may be null.
+bool tgi_recorded_sweep(tg_tape *tape, const route *way, const node *y, tg_tensor seed, const seed_origin *origin,
+                        node *const *targets, int count, tg_tensor *results);
 
 // One step of it: results[i] is what y passes to input i, or TG_NONE if that is nothing or is not wanted.
 bool tgi_recorded_step(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *results);

@@ -4,29 +4,14 @@
 #include <string.h>
 
 tg_tensor tgi_replay(tg_tape *tape, const node *y, const tg_tensor *inputs) {
-  return y->op->replay ? y->op->replay(tape, y, inputs) : tgi_record(tape, y->op, inputs, y->input_count, y->capture);
-}
-
-user_scope tgi_enter_user_code(tg_tape *tape, const random_stream *repeat) {
-  const user_scope scope = {tgi_suspend_call(tape), tape->random, tape->recording, tape->replaying, repeat != NULL};
-  if (repeat) {
-    tape->random = *repeat;
-    tape->replaying = true;
-  }
-  return scope;
-}
-
-void tgi_leave_user_code(tg_tape *tape, user_scope scope) {
-  tgi_resume_call(tape, scope.call);
-  if (scope.repeated) tape->random = scope.random;
-  tape->recording = scope.recording;
-  tape->replaying = scope.replaying;
+  return runs_user_code(y->op) ? y->op->user->replay(tape, y, inputs)
+                               : tgi_record(tape, y->op, inputs, y->input_count, capture_of(y));
 }
 
 bool tgi_check_user_call(tg_tape *tape, const tg_tensor *inputs, int count, const void *captured,
                          size_t captured_size) {
   enum { DEEPEST = 100 };  // well within a thread's stack
-  if (tape->callbacks >= DEEPEST) {
+  if (tape->modes.callbacks >= DEEPEST) {
     tgi_fail(tape, TG_ERROR_ARGUMENT,
              "%d of your functions are running one inside another, which is the limit; does a forward function apply "
              "its own operation, or a closure differentiate it?",
@@ -56,21 +41,21 @@ static int by_index(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-node **tgi_outer_nodes(tg_tape *tape, const node *y, uint32_t boundary, bool gradient_only, int *count) {
+node **tgi_outer_nodes(tg_tape *tape, const node *y, uint32_t boundary, bool (*follows)(const node *), int *count) {
   const uint32_t end = y->index < boundary ? boundary : y->index + 1;
   int64_t edges = 1, found = 0;
   for (uint32_t index = boundary; index < end; index++) edges += node_at(tape, index)->input_count;
   bool *reached = tgi_pool_take_zeroed(tape, end - boundary, sizeof *reached);
   node **outer = reached ? tgi_pool_take(tape, edges, sizeof(node *)) : NULL;
-  if (outer && y->index < boundary && (y->needs_grad || !gradient_only)) outer[found++] = node_at(tape, y->index);
+  if (outer && y->index < boundary && (!follows || follows(y))) outer[found++] = node_at(tape, y->index);
   for (uint32_t index = end; outer && index-- > boundary;) {
     const node *n = node_at(tape, index);
-    if ((n != y && !reached[index - boundary]) || (gradient_only && !n->needs_grad)) continue;
+    if ((n != y && !reached[index - boundary]) || (follows && !follows(n))) continue;
     for (int i = 0; i < n->input_count; i++) {
       node *x = n->in[i];
       if (x->index >= boundary) {
         reached[x->index - boundary] = true;
-      } else if (gradient_only ? x->needs_grad : !is_absent(x)) {
+      } else if (follows ? follows(x) : !is_absent(x)) {
         outer[found++] = x;
       }
     }
@@ -84,20 +69,28 @@ node **tgi_outer_nodes(tg_tape *tape, const node *y, uint32_t boundary, bool gra
   return outer;
 }
 
-tg_tensor tgi_keep_only(tg_tape *tape, uint32_t boundary, tg_tensor x) {
-  const node *n = node_of(tape, x);
-  void *value = n ? tgi_pool_take(tape, n->numel, size_of(n->dtype)) : NULL;
-  const tg_dims shape = value ? *n->shape : TG_NO_DIMS;
-  const tg_dtype dtype = value ? n->dtype : TG_F32;
-  if (value) tgi_convert(value, dtype, n->data, dtype, n->numel);
-  tgi_truncate(tape, boundary);
-  const tg_tensor kept = tg_constant(tape, dtype, shape, value);
-  tgi_pool_give(tape, value);
-  return kept;
+static void unrecorded_shape(tg_tape *tape, node *y) { tgi_give_view(tape, y, y->in[0], shape_of(y->in[0]), 0); }
+
+// Routes look through whatever has a closure, but no sweep runs that of a constant.
+static void never_run(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  (void)tape, (void)y, (void)grad, (void)into;
+}
+
+tg_tensor tgi_unrecorded(tg_tensor value, const tg_tensor *sources, int count) {
+  static const operation unrecorded_op = {
+      .name = "unrecorded", .shape = unrecorded_shape, .backward = never_run, .types = TAKES_ANY};
+  tg_tape *tape = value.tape;
+  SCOPED tg_tensor *inputs = failed(tape) ? NULL : tgi_pool_take(tape, count + 1, sizeof *inputs);
+  if (!inputs) return invalid(tape);
+  inputs[0] = value;
+  memcpy(inputs + 1, sources, (size_t)count * sizeof *inputs);
+  KEEP_MODES(tape);
+  tape->modes.recording = false;
+  return tgi_record(tape, &unrecorded_op, inputs, count + 1, NULL);
 }
 
 bool tgi_was_not_recorded(const node *y) {
-  if (y->needs_grad || !y->op || !y->op->backward || !is_float(y->dtype)) return false;
+  if (y->needs_grad || !is_differentiable(y)) return false;
   for (int i = 0; i < y->input_count; i++) {
     if (y->in[i]->needs_grad) return true;
   }

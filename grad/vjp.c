@@ -2,7 +2,9 @@
 #include "grad/vjp.h"
 
 #include "engine/label.h"
+#include "grad/backward.h"
 #include "grad/recorded.h"
+#include "grad/replay.h"
 #include "ops/core/run.h"
 #include "tapegrad/derivatives.h"
 
@@ -15,27 +17,52 @@ node *tgi_differentiable(tg_tape *tape, tg_tensor x) {
   return NULL;
 }
 
-static void fast_vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *const *xs, int count,
+// A zero in a constant cotangent says that the element does not count. But one that can be differentiated only happens
+// to be 0, and so does one that a user's closure has made of its gradient.
+static seed_origin origin_of(const tg_tape *tape, tg_tensor cotangent) {
+  const node *n = node_at(tape, cotangent.index);
+  if (tape->modes.closure && n->index == tape->modes.upstream)
+    return (seed_origin){.step = node_at(tape, tape->modes.closure)};
+  return (seed_origin){.all_count = (n->needs_grad && tape->modes.recording) || (tape->modes.closure && n->op)};
+}
+
+static void fast_vjp(tg_tape *tape, const route *way, const node *y, tg_tensor cotangent, node *const *xs, int count,
                      tg_tensor *results) {
+  const seed_origin origin = origin_of(tape, cotangent);
   const node *seed = node_of(tape, tg_cast(cotangent, real_type(y->dtype)));
-  void **buffers = seed ? tgi_pool_take(tape, count, sizeof(void *)) : NULL;
-  if (!buffers) return;
   tape->raw_reads++;  // the results are constants that depend on variables
-  tgi_sweep(tape, y, seed->data, xs, count, 0, buffers);
+  AT_EXIT(tgi_close_sweep) sweep s = {tape, way};
+  if (!seed || !tgi_sweep_with_care(&s, y, data_of(seed), &origin)) return;
+  const tg_tensor sources[] = {handle_of(tape, y), cotangent};
   for (int i = 0; i < count; i++) {
-    const node *copy = buffers[i] ? tgi_new_constant(tape, xs[i]->dtype, xs[i]->shape) : NULL;
-    if (copy) tgi_convert(copy->data, copy->dtype, buffers[i], real_type(copy->dtype), copy->numel);
-    results[i] = copy ? handle_of(tape, copy) : TG_NONE;
-    tgi_pool_give(tape, buffers[i]);
+    const void *found = adjoint_of(&s, xs[i]);
+    const node *copy = found ? tgi_new_constant(tape, xs[i]->dtype, shape_of(xs[i])) : NULL;
+    if (copy) tgi_convert(data_of(copy), copy->dtype, found, real_type(copy->dtype), numel_of(copy));
+    results[i] = copy ? tgi_unrecorded(handle_of(tape, copy), sources, 2) : TG_NONE;
   }
-  tgi_pool_give(tape, buffers);
+}
+
+static void vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *const *xs, int count, tg_tensor *results) {
+  AT_EXIT(close_route) route way;
+  if (!tgi_plan_route(tape, &way, y, xs, count, 0)) return;
+  if (way.unrecorded) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT,
+             "the result depends on %s, which was computed from the variable while recording was off; compute it with "
+             "recording on, or make it a constant with tg_detach",
+             tgi_describe(tape, way.unrecorded).text);
+  } else if (tape->modes.recording) {
+    const seed_origin origin = origin_of(tape, cotangent);
+    tgi_recorded_sweep(tape, &way, y, tg_cast(cotangent, y->dtype), &origin, xs, count, results);
+  } else {
+    fast_vjp(tape, &way, y, cotangent, xs, count, results);
+  }
 }
 
 bool tgi_check_direction(tg_tape *tape, const node *x, tg_tensor direction, const char *what) {
   const node *given = node_of(tape, direction);
-  if (given && !tgi_same_shape(x->shape, given->shape)) {
+  if (given && !tgi_same_shape(shape_of(x), shape_of(given))) {
     tgi_fail(tape, TG_ERROR_SHAPE, "%s has shape %s, but its %s has %s", tgi_describe(tape, x).text,
-             SHAPE_TEXT(x->shape), what, SHAPE_TEXT(given->shape));
+             SHAPE_TEXT(shape_of(x)), what, SHAPE_TEXT(shape_of(given)));
   }
   return !failed(tape);
 }
@@ -49,20 +76,13 @@ tg_status tg_vjp(tg_tensor y, tg_tensor cotangent, const tg_tensor *xs, int coun
   }
   const node *n = node_of(tape, y);
   const bool fits = n && tgi_check_float(tape, n) && tgi_check_direction(tape, n, cotangent, "cotangent");
-  node **targets = fits ? tgi_pool_take(tape, count, sizeof(node *)) : NULL;
+  SCOPED node **targets = fits ? tgi_pool_take(tape, count, sizeof(node *)) : NULL;
   for (int i = 0; targets && i < count; i++) targets[i] = tgi_differentiable(tape, xs[i]);
-  if (targets && !failed(tape)) {
-    if (tape->recording) {
-      tgi_recorded_sweep(tape, n, tg_cast(cotangent, n->dtype), targets, count, 0, results);
-    } else {
-      fast_vjp(tape, n, cotangent, targets, count, results);
-    }
-  }
+  if (targets && !failed(tape)) vjp(tape, n, cotangent, targets, count, results);
   for (int i = 0; targets && i < count && !failed(tape); i++) {
     if (is_none(results[i])) results[i] = zeros_like(tape, targets[i]);
   }
   for (int i = 0; i < count && failed(tape); i++) results[i] = invalid(tape);
-  tgi_pool_give(tape, targets);
   return status_of(tape);
 }
 
@@ -71,6 +91,6 @@ tg_tensor tg_derivative(tg_tensor y, tg_tensor x) {
   ENTER(tape);
   const node *n = node_of(tape, y);
   tg_tensor result = invalid(tape);
-  if (n && tgi_check_loss(tape, n)) tg_vjp(y, tg_full(tape, n->dtype, *n->shape, 1), &x, 1, &result);
+  if (n && tgi_check_loss(tape, n)) tg_vjp(y, tg_full(tape, n->dtype, *shape_of(n), 1), &x, 1, &result);
   return result;
 }

@@ -1,7 +1,7 @@
 // Argument checks that the derivative functions share. On a null or false result the tape has failed.
 #pragma once
 
-#include "engine/tape.h"
+#include "engine/call.h"
 
 // x's node, if it is a variable or was recorded from one.
 node *tgi_differentiable(tg_tape *tape, tg_tensor x);

@@ -10,6 +10,7 @@ COPTS = [
     "-Wshadow",
     "-Wvla",
     "-Wno-missing-field-initializers",  # leaving a field out is how a struct asks for its default
+    "-fexceptions",  # so that cleanups run when a C++ exception passes through
     "-ffp-contract=off",  # a multiply and an add are fused only where the code says so
 ]
 

@@ -19,7 +19,7 @@ INLINE vec v_celu(vec x, vec alpha) {
 
 INLINE vec v_mish(vec x) {
   const vec e = v_exp(v_min(v_number(MISH_FLAT), x)), top = v_fma(e, e, 2 * e);
-  return v_chain(x, top / (top + 2));
+  return v_mul_or_zero(x, top / (top + 2));
 }
 
 // e (4 (x + 1) + (4 x + 6) e + 4 e^2 + e^3) / (e (e + 2) + 2)^2, and for x > 0 a form with smaller terms.
@@ -42,6 +42,6 @@ INLINE vec v_gelu_cubic(vec x) {
 // sigmoid(2 u) + x u' sech^2(u) / 2
 INLINE vec v_gelu_tanh_slope(vec x) {
   const vec u = v_gelu_cubic(x), rate = v_fma(x * x, v_number(3 * GELU_CUBIC), v_number(GELU_LINEAR));
-  const vec y = v_sigmoid(2 * u) + v_chain(x * rate / 2, v_sech2(u));
+  const vec y = v_sigmoid(2 * u) + v_mul_or_zero(x * rate / 2, v_sech2(u));
   return NEAR_ROOT(x, GELU_TANH_ROOT, GELU_TANH_NEAR_ROOT, y);
 }

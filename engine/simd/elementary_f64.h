@@ -23,6 +23,6 @@ INLINE vec moderate_log1p(vec x) { return sleef_log1p(x); }
 INLINE vec v_normal_cdf(vec x) { return v_erfc(x * -M_SQRT1_2) / 2; }
 
 INLINE vec v_gelu_slope(vec x) {
-  const vec y = v_normal_cdf(x) + v_chain(x * INVERSE_SQRT_2_PI, v_decay(-0.5 * x * x));
+  const vec y = v_normal_cdf(x) + v_mul_or_zero(x * INVERSE_SQRT_2_PI, v_decay(-0.5 * x * x));
   return NEAR_ROOT(x, GELU_ROOT, GELU_NEAR_ROOT, y);
 }

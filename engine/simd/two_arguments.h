@@ -24,17 +24,17 @@ INLINE vec v_pow(vec a, vec b) {
 
 // c a^b, in which zero wins. Where the power alone is out of range, c goes between its two halves.
 INLINE vec scaled_pow(vec c, vec a, vec b) {
-  const vec power = v_pow(a, b), y = v_chain(c, power);
+  const vec power = v_pow(a, b), y = v_mul_or_zero(c, power);
   const mask out_of_range = v_lt(v_abs(power), v_number(REAL_MIN)) | v_is_infinite(power);
   if (!v_any(out_of_range)) return y;
   const vec half = root_of_power(a, b);
-  return v_where(out_of_range, v_chain(v_chain(c, half), v_copysign(half, power)), y);
+  return v_where(out_of_range, v_mul_or_zero(v_mul_or_zero(c, half), v_copysign(half, power)), y);
 }
 
 // b a^(b - 1). Rounding b - 1 would cost up to ln a ULP, so where it is inexact this is b a^b / a.
 INLINE vec v_pow_slope_a(vec a, vec b) {
   const mask divides = v_ne(v_sum_error(b, v_number(-1)), v_number(0)) & v_ne(a, v_number(0)) & ~v_is_infinite(a);
-  return v_chain_div(scaled_pow(b, a, v_where(divides, b, b - 1)), v_where(divides, a, v_number(1)));
+  return v_div_or_zero(scaled_pow(b, a, v_where(divides, b, b - 1)), v_where(divides, a, v_number(1)));
 }
 
 // a^b ln a. At 0^0 it is 0, as in PyTorch.
@@ -67,7 +67,7 @@ INLINE vec v_hypot_slope(vec a, vec b) {
   const vec scale = v_where(v_gt(larger_size(a, b), v_number(1)), v_number(0.5), v_number(0x1p60));
   a = v_where(v_is_infinite(a), v_sign(a), a * v_zero_where(infinite, scale));
   b = v_where(v_is_infinite(b), v_sign(b), b * v_zero_where(infinite, scale));
-  return v_chain_div(a, v_hypot(a, b));
+  return v_div_or_zero(a, v_hypot(a, b));
 }
 
 INLINE vec v_atan2(vec a, vec b) { return sleef_atan2(a, b); }
@@ -75,7 +75,7 @@ INLINE vec v_atan2(vec a, vec b) { return sleef_atan2(a, b); }
 // b / (a^2 + b^2), and 0 at the origin.
 INLINE vec v_atan2_slope(vec a, vec b) {
   const vec scale = scale_for_squares(a, b);
-  return v_chain_div(b * scale, sum_of_squares(a * scale, b * scale)) * scale;
+  return v_div_or_zero(b * scale, sum_of_squares(a * scale, b * scale)) * scale;
 }
 
 // ---- Exponentials of a rounded number. The rounding, which they would magnify, is put back. ----

@@ -107,12 +107,11 @@ INLINE mask v_ge(vec a, vec b) { return (mask)(a >= b); }
 
 INLINE vec v_zero_where(mask m, vec x) { return (vec)((mask)x & ~m); }
 
-// The chain rule's product and quotient, in which zero wins, even against inf and NaN.
-INLINE vec v_chain(vec grad, vec slope) {
-  return v_zero_where(v_eq(grad, v_number(0)) | v_eq(slope, v_number(0)), grad * slope);
-}
-INLINE vec v_chain_div(vec grad, vec divisor) {
-  return v_zero_where(v_eq(grad, v_number(0)) | v_eq(v_abs(divisor), v_number(INFINITY)), grad / divisor);
+// The product and quotient in which zero wins, even against inf and NaN: for formulas whose limit is then known to be
+// 0, such as x sigmoid(x) at -inf. A gradient never goes through them.
+INLINE vec v_mul_or_zero(vec a, vec b) { return v_zero_where(v_eq(a, v_number(0)) | v_eq(b, v_number(0)), a * b); }
+INLINE vec v_div_or_zero(vec a, vec b) {
+  return v_zero_where(v_eq(a, v_number(0)) | v_eq(v_abs(b), v_number(INFINITY)), a / b);
 }
 
 // ---- Across the lanes ----

@@ -1,7 +1,7 @@
 // Checks on what callers pass in options. Each returns false, with the tape failed, for a bad value.
 #pragma once
 
-#include "engine/tape.h"
+#include "engine/call.h"
 
 // NaN and the infinities are in no range.
 typedef enum { ABOVE_ZERO, AT_LEAST_ZERO, FRACTION } option_range;  // a fraction is in [0, 1)

@@ -37,12 +37,12 @@ static new_value replay_node(tg_tape *tape, const span *s, const node *y) {
     passed_exempt |= x.passed_exempt;
   }
   if (!changes || tgi_was_not_recorded(y)) return (new_value){0};
-  if (y->op->is_block) {
+  if (is_block(y->op)) {
     const uint32_t first = tape->count;
     const node *result = tgi_open_block(tape, y);
     return replay_span(tape, (span){first, tape->count, .outer = s}, result, (new_value){0});
   }
-  const bool is_exempt = y->op->surrogate || (!y->op->replay && strcmp(y->op->name, "detach") == 0);
+  const bool is_exempt = is_surrogate(y->op) || (!runs_user_code(y->op) && strcmp(y->op->name, "detach") == 0);
   return (new_value){tgi_replay(tape, y, in), is_float(y->dtype) && (passed_exempt || is_exempt)};
 }
 
@@ -59,23 +59,23 @@ static new_value replay_span(tg_tape *tape, span s, const node *result, new_valu
 }
 
 static bool is_identical(const node *a, const node *b) {
-  if (!a || !b || a->numel != b->numel) return false;
-  for (int64_t j = 0; j < a->numel; j++) {
-    const double x = tgi_read(a->data, a->dtype, j), y = tgi_read(b->data, b->dtype, j);
+  if (!a || !b || numel_of(a) != numel_of(b)) return false;
+  for (int64_t j = 0; j < numel_of(a); j++) {
+    const double x = tgi_read(data_of(a), a->dtype, j), y = tgi_read(data_of(b), b->dtype, j);
     if (x != y && !(isnan(x) && isnan(y))) return false;
   }
   return true;
 }
 
 static tg_tensor moved_copy(check *c, const node *x, double direction) {
-  double *values = tgi_working_room(c->tape, x->numel, sizeof *values);
+  double *values = tgi_working_room(c->tape, numel_of(x), sizeof *values);
   if (!values) return invalid(c->tape);
-  tgi_draw_signed(c, values, x->numel, fmax(0x1p-8, 4 * tgi_limits_of(x->dtype).epsilon));
-  for (int64_t k = 0; k < x->numel; k++) {
-    const double value = tgi_read(x->data, x->dtype, k);
+  tgi_draw_signed(c, values, numel_of(x), fmax(0x1p-8, 4 * tgi_limits_of(x->dtype).epsilon));
+  for (int64_t k = 0; k < numel_of(x); k++) {
+    const double value = tgi_read(data_of(x), x->dtype, k);
     values[k] = value + direction * fabs(values[k]) * fmax(fabs(value), direction > 0);
   }
-  return tg_variable_from(tgi_from_doubles(c->tape, x->dtype, x->shape, values));
+  return tg_variable_from(tgi_from_doubles(c->tape, x->dtype, shape_of(x), values));
 }
 
 dependence tgi_trace_dependence(const subject *function, int input) {

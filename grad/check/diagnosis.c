@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include "grad/replay.h"
 
 enum { SURVEY_WORK = 1 << 21, FEWEST_SURVEYED = 16, MOST_SURVEYED = 4096 };
 
@@ -18,7 +19,7 @@ typedef struct {
 static double gap_of(const comparison *c) { return isfinite(c->analytic) ? fabs(c->analytic - c->numeric) : INFINITY; }
 
 static int64_t row_length(const trial *t) {
-  const tg_dims *shape = given_input(t->of, t->input)->shape;
+  const tg_dims *shape = shape_of(given_input(t->of, t->input));
   return shape->count ? shape->at[shape->count - 1] : 1;
 }
 
@@ -29,7 +30,7 @@ static bool matches(double claim, double measured, double error) {
 
 // Where element k would lie if the last two axes changed places. A flat input is taken for a square if it can be one.
 static int64_t transposed_index(const trial *t, int64_t k) {
-  const tg_dims *shape = given_input(t->of, t->input)->shape;
+  const tg_dims *shape = shape_of(given_input(t->of, t->input));
   const int64_t side = llround(sqrt((double)t->size));
   if (shape->count < 2 && side * side != t->size) return k;
   const int64_t rows = shape->count < 2 ? side : shape->at[shape->count - 2];
@@ -144,7 +145,7 @@ static void name_factor(const trial *t, double low, double high) {
     APPEND(r->message, " (%s)", KNOWN[i].name);
     return;
   }
-  const tg_dims *shape = given_input(t->of, t->input)->shape;
+  const tg_dims *shape = shape_of(given_input(t->of, t->input));
   for (int axis = -1; axis < shape->count; axis++) {
     const double n = (double)(axis < 0 ? t->size : shape->at[axis]);
     const double forms[] = {n, sqrt(n), n / (n - 1)};
@@ -181,7 +182,8 @@ static void say_kind(trial *t, const pattern *p) {
                           p->low_ratio * p->high_ratio > 0;
   const char *lone = lone_share(t, p);
   if (p->non_finite == p->wrong) {
-    APPEND(r->message, "%s not finite%s", are, t->of->node && !t->of->node->op->replay ? ", or never stored" : "");
+    APPEND(r->message, "%s not finite%s", are,
+           t->of->node && !runs_user_code(t->of->node->op) ? ", or never stored" : "");
   } else if (p->missing == p->wrong) {
     APPEND(r->message, "%s zero: the gradient is missing", are);
   } else if (ignores_upstream(t, p->worst.how)) {
@@ -225,7 +227,7 @@ static void say_way(const trial *t, claim_way how) {
 
 static void set_figures(const trial *t, int64_t k, const comparison *c) {
   tg_check_report *r = &t->check->report;
-  r->position = tgi_position(given_input(t->of, t->input)->shape, k);
+  r->position = tgi_position(shape_of(given_input(t->of, t->input)), k);
   r->analytic = c->analytic;
   r->numeric = c->numeric;
   r->numeric_error = c->error;

@@ -21,7 +21,7 @@ static void explain_or_excuse(const subject *s, int input, const check *parts, c
   if (found == PASSES_EXEMPT) {
     SAY_ONCE(c->note, "input %d passes through tg_detach or a surrogate, so only its operations were checked", input);
     c->exempt += !parts->report.checked || parts->exempt;
-    if (parts->report.checked) c->report.checked += given_input(root, input)->numel;
+    if (parts->report.checked) c->report.checked += numel_of(given_input(root, input));
   } else {
     SAY_ONCE(c->doubt,
              "each operation is right alone, but input %d at %s gets %.4g where the function's slope is %.4g: %s",
@@ -54,7 +54,6 @@ static void check_function(check *c, tg_function f, const tg_tensor *inputs, int
     *c = parts;
     return;
   }
-  if (parts.saw_non_finite) tgi_note_zero_rule(c, y, c->before.count);
   check_end_to_end(&s, &parts);
 }
 
@@ -69,8 +68,8 @@ static const variable *lend_copies_of_sums(tg_tape *tape) {
     *next++ = *each;
     if (!each->grad) continue;
     const tg_dtype dtype = real_type(each->node->dtype);
-    void *copy = tgi_pool_take(tape, each->node->numel, size_of(dtype));
-    if (copy) tgi_store(tape, dtype, copy, each->grad, each->node->numel, false);
+    void *copy = tgi_pool_take(tape, numel_of(each->node), size_of(dtype));
+    if (copy) tgi_store(tape, dtype, copy, each->grad, numel_of(each->node), false);
     each->grad = copy;
   }
   return originals;

@@ -8,6 +8,3 @@ void tgi_check_graph(check *c, const node *y, uint32_t boundary);
 
 // The result of a block's inner nodes, recorded again at the end of the tape. Null if the tape has failed.
 const node *tgi_open_block(tg_tape *tape, const node *whole);
-
-// Notes the first operation behind y where the chain rule meets 0 × inf, and so gives 0. Returns whether there is one.
-bool tgi_note_zero_rule(check *c, const node *y, uint32_t boundary);

@@ -3,24 +3,25 @@
 #include <string.h>
 
 #include "grad/check/search.h"
+#include "grad/replay.h"
 
 static const void *const *input_arrays(tg_tape *tape, const node *y) {
   const void **arrays = tgi_scratch(tape, y->input_count, sizeof(void *));
-  for (int i = 0; arrays && i < y->input_count; i++) arrays[i] = y->in[i]->data;
+  for (int i = 0; arrays && i < y->input_count; i++) arrays[i] = data_of(y->in[i]);
   return arrays;
 }
 
 static void kernel_forward(tg_tape *tape, node *y) {
-  const tg_kernel *kernel = y->capture;
+  const tg_kernel *kernel = capture_of(y);
   const void *const *inputs = input_arrays(tape, y);
   if (!inputs || !tgi_give_value(tape, y, kernel->dtype, &TG_DIMS(kernel->output_size))) return;
-  memset(y->data, 0, (size_t)y->numel * size_of(y->dtype));
-  kernel->forward(inputs, y->data, kernel->context);
+  memset(data_of(y), 0, (size_t)numel_of(y) * size_of(y->dtype));
+  kernel->forward(inputs, data_of(y), kernel->context);
 }
 
 // With no recorded rule it is checked only in the stored way, which asks for all of its gradients.
 static void kernel_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const tg_kernel *kernel = y->capture;
+  const tg_kernel *kernel = capture_of(y);
   const void *const *inputs = input_arrays(tape, y);
   void **grads = tgi_scratch(tape, y->input_count, sizeof(void *));
   if (!inputs || !grads) return;
@@ -32,7 +33,7 @@ static const operation kernel_op = {.name = "kernel",
                                     .forward = kernel_forward,
                                     .capture_size = sizeof(tg_kernel),
                                     .backward = kernel_backward,
-                                    .own_type_only = true};
+                                    .user = &(const struct user_code){.own_type_only = true}};
 
 static bool is_checkable(const check *c, const tg_kernel *kernel) {
   tg_tape *tape = c->tape;

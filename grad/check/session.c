@@ -46,13 +46,9 @@ bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options) {
   c->before.usable = true;
   c->before.count = tape->count;
   c->before.random = tape->random;
-  c->before.recording = tape->recording;
-  c->before.replaying = tape->replaying;
-  c->before.trapping = tape->trapping;
-  c->before.handler = tape->handler;
-  tape->recording = tape->replaying = true;
-  tape->trapping = false;
-  tape->handler = NULL;
+  c->before.modes = tape->modes;
+  tape->modes.recording = tape->modes.replaying = tape->modes.silent = true;
+  tape->modes.trapping = false;
 
   if (options.order < 0 || options.order > HIGHEST_ORDER) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the order is %d; it must be from 1 to %d", options.order, HIGHEST_ORDER);
@@ -104,10 +100,7 @@ tg_check_report tgi_end_check(check *c) {
   clear_error(tape);
   tgi_truncate(tape, c->before.count);
   tape->random = c->before.random;
-  tape->recording = c->before.recording;
-  tape->replaying = c->before.replaying;
-  tape->trapping = c->before.trapping;
-  tape->handler = c->before.handler;
+  tape->modes = c->before.modes;
   return c->report;
 }
 

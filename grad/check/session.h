@@ -32,8 +32,8 @@ typedef struct {
   struct {
     uint32_t count;
     random_stream random;
-    bool usable, recording, replaying, trapping;
-    void (*handler)(const char *message, void *context);
+    tape_modes modes;
+    bool usable;
   } before;
 } check;
 

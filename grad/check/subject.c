@@ -55,27 +55,28 @@ tg_tensor tgi_run_subject(const subject *s, const tg_tensor *in, bool wide) {
   if (s->lower) return run_gradient(s, in, wide);
   tape->random = s->check->before.random;
   if (s->function) {
-    const suspended_call call = tgi_suspend_call(tape);
-    const tg_tensor y = s->function(in, s->captured);
-    tgi_resume_call(tape, call);
-    tape->recording = true;
+    tg_tensor y;
+    {
+      USER_CODE(tape, NULL);
+      y = s->function(in, s->captured);
+    }
     return is_none(y) ? tgi_fail(tape, TG_ERROR_ARGUMENT, "the function returned TG_NONE") : y;
   }
   const operation *op = s->node->op;
-  const bool is_cast = !op->replay && strcmp(op->name, "cast") == 0;  // which must not round what was widened
+  const bool is_cast = !runs_user_code(op) && strcmp(op->name, "cast") == 0;  // which must not round what was widened
   return wide && is_cast ? tgi_record(tape, op, in, 1, &(tg_dtype){TG_F64}) : tgi_replay(tape, s->node, in);
 }
 
 tg_tensor tgi_from_doubles(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, const double *values) {
   const node *n = tgi_new_constant(tape, dtype, shape);
   if (!n) return invalid(tape);
-  tgi_convert(n->data, dtype, values, TG_F64, n->numel);
+  tgi_convert(data_of(n), dtype, values, TG_F64, numel_of(n));
   return handle_of(tape, n);
 }
 
 static tg_tensor variable_like(tg_tape *tape, const node *x, const double *values) {
-  if (x->dtype == TG_F64) return tg_variable(tape, TG_F64, *x->shape, values);
-  return tg_variable_from(tgi_from_doubles(tape, x->dtype, x->shape, values));
+  if (x->dtype == TG_F64) return tg_variable(tape, TG_F64, *shape_of(x), values);
+  return tg_variable_from(tgi_from_doubles(tape, x->dtype, shape_of(x), values));
 }
 
 bool tgi_evaluate(const subject *s, int input, const double *values, double *result) {
@@ -84,8 +85,8 @@ bool tgi_evaluate(const subject *s, int input, const double *values, double *res
   memcpy(s->moved, s->wide ? s->wide : s->given, (size_t)s->count * sizeof *s->moved);
   s->moved[input] = variable_like(tape, node_at(tape, s->moved[input].index), values);
   const node *y = node_of(tape, tgi_run_subject(s, s->moved, s->wide != NULL));
-  const bool fits = y && tgi_same_shape(y->shape, node_at(tape, s->base.index)->shape);
-  if (fits) tgi_convert(result, TG_F64, y->data, y->dtype, y->numel);
+  const bool fits = y && tgi_same_shape(shape_of(y), shape_of(node_at(tape, s->base.index)));
+  if (fits) tgi_convert(result, TG_F64, data_of(y), y->dtype, numel_of(y));
   tgi_forgive(tape);
   tgi_truncate(tape, start);
   return fits;
@@ -103,8 +104,8 @@ static bool start_subject(subject *s, int count) {
 static tg_tensor copy_of(tg_tape *tape, const node *x, tg_dtype dtype, bool is_variable) {
   if (!is_variable && dtype == x->dtype) return handle_of(tape, x);
   const tg_tensor copy =
-      is_variable ? tg_variable(tape, dtype, *x->shape, NULL) : tg_zeros(tape, dtype, *x->shape, NULL);
-  if (!failed(tape)) tgi_convert(node_at(tape, copy.index)->data, dtype, x->data, x->dtype, x->numel);
+      is_variable ? tg_variable(tape, dtype, *shape_of(x), NULL) : tg_zeros(tape, dtype, *shape_of(x), NULL);
+  if (!failed(tape)) tgi_convert(data_of(node_at(tape, copy.index)), dtype, data_of(x), x->dtype, numel_of(x));
   return copy;
 }
 
@@ -113,7 +114,7 @@ static tg_dtype narrowest_type(const tg_tape *tape, uint32_t first, bool *can_wi
   tg_dtype narrowest = TG_F64;
   for (uint32_t index = first; index < tape->count; index++) {
     const node *y = node_at(tape, index);
-    if (y->op && y->op->own_type_only && !y->op->is_block) *can_widen = false;
+    if (y->op && y->op->user && y->op->user->own_type_only && !is_block(y->op)) *can_widen = false;
     for (int i = -1; i < y->input_count; i++) {
       const node *n = i < 0 ? y : y->in[i];
       if (n->needs_grad && tgi_limits_of(n->dtype).epsilon > tgi_limits_of(narrowest).epsilon) narrowest = n->dtype;
@@ -124,13 +125,13 @@ static tg_dtype narrowest_type(const tg_tape *tape, uint32_t first, bool *can_wi
 
 // Whether two runs gave much the same result: they differ by more than `slack` in at most a quarter of the elements.
 static bool is_much_the_same(const node *a, const node *b, double slack) {
-  if (!tgi_same_shape(a->shape, b->shape)) return false;
+  if (!tgi_same_shape(shape_of(a), shape_of(b))) return false;
   int64_t different = 0;
-  for (int64_t j = 0; j < a->numel; j++) {
-    const double x = tgi_read(a->data, a->dtype, j), y = tgi_read(b->data, b->dtype, j);
+  for (int64_t j = 0; j < numel_of(a); j++) {
+    const double x = tgi_read(data_of(a), a->dtype, j), y = tgi_read(data_of(b), b->dtype, j);
     different += fabs(x - y) > slack * fmax(1, fabs(x));
   }
-  return different <= a->numel / 4;
+  return different <= numel_of(a) / 4;
 }
 
 // Moves the base to f64, unless the subject fails there or computes something else.
@@ -145,7 +146,7 @@ static void widen(subject *s) {
   const uint32_t first = tape->count;
   const node *y = node_of(tape, tgi_run_subject(s, wide, true)), *seen = node_at(tape, s->seen.index);
   const bool is_users = root_of(s)->function && !s->lower;  // which might read f64 data as floats
-  if (y && tgi_same_shape(y->shape, seen->shape) && (!is_users || is_much_the_same(seen, y, 0.25))) {
+  if (y && tgi_same_shape(shape_of(y), shape_of(seen)) && (!is_users || is_much_the_same(seen, y, 0.25))) {
     bool unused;
     s->wide = wide;
     s->base = handle_of(tape, y);
@@ -204,9 +205,9 @@ bool tgi_higher_subject(subject *s, const subject *lower) {
   check *c = lower->check;
   *s = (subject){.check = c, .lower = lower, .order = lower->order + 1};
   const node *y = node_at(c->tape, lower->seen.index);
-  double *upstream = tgi_working_room(c->tape, y->numel, sizeof *upstream);
+  double *upstream = tgi_working_room(c->tape, numel_of(y), sizeof *upstream);
   if (!start_subject(s, lower->count + 1)) return false;
-  tgi_draw_signed(c, upstream, y->numel, 0.75);
+  tgi_draw_signed(c, upstream, numel_of(y), 0.75);
   memcpy(s->given, lower->given, (size_t)lower->count * sizeof *s->given);
   s->given[lower->count] = variable_like(c->tape, y, upstream);
   if (finish_subject(s) || !failed(c->tape)) return goes_on(c);
@@ -229,29 +230,30 @@ static void call_closure(check *c, const node *y, claim_way how, int input, cons
   tg_tape *tape = c->tape;
   const node *x = y->in[input];
   const tg_dtype dtype = real_type(x->dtype);
-  const node *grad = node_of(tape, tgi_from_doubles(tape, real_type(y->dtype), y->shape, upstream));
+  const node *grad = node_of(tape, tgi_from_doubles(tape, real_type(y->dtype), shape_of(y), upstream));
   gradient *into = tgi_working_room(tape, y->input_count, sizeof *into);
   // Sweeps ask for any subset of the gradients. The stored way asks for all, and the others now for all and now for
   // one. A user's closure gives one at a time anyway, and asking for just that one puts an error down to its input.
-  const bool alone = y->op->replay || (how != STORED && c->draws.counter % 2);
+  const bool alone = runs_user_code(y->op) || (how != STORED && c->draws.counter % 2);
   for (int i = 0; into && i < y->input_count; i++) {
     if (i != input && (alone || !y->in[i]->needs_grad)) continue;
-    const node *buffer = tgi_new_constant(tape, real_type(y->in[i]->dtype), y->in[i]->shape);
-    if (buffer) tgi_fill(buffer->data, buffer->dtype, buffer->numel, NAN);
-    if (buffer) into[i] = (gradient){buffer->data, how == ADDED};
+    const node *buffer = tgi_new_constant(tape, real_type(y->in[i]->dtype), shape_of(y->in[i]));
+    if (buffer) tgi_fill(data_of(buffer), buffer->dtype, numel_of(buffer), NAN);
+    if (buffer) into[i] = (gradient){data_of(buffer), how == ADDED};
   }
-  double *earlier = tgi_working_room(tape, how == ADDED ? x->numel : 0, sizeof *earlier);
+  double *earlier = tgi_working_room(tape, how == ADDED ? numel_of(x) : 0, sizeof *earlier);
   if (!grad || !into || !earlier) return;
-  if (how == IN_PLACE && x->numel == y->numel && dtype == grad->dtype) into[input].data = grad->data;
+  if (how == IN_PLACE && numel_of(x) == numel_of(y) && dtype == grad->dtype) into[input].data = data_of(grad);
   if (how == ADDED) {  // what is there already is of the gradient's size, so that taking it off again loses nothing
-    for (int64_t k = 0; k < x->numel; k++) earlier[k] = isfinite(claim[k]) && claim[k] != 0 ? -claim[k] / 2 : 0x1p-10;
-    tgi_convert(into[input].data, dtype, earlier, TG_F64, x->numel);
-    tgi_convert(earlier, TG_F64, into[input].data, dtype, x->numel);
+    for (int64_t k = 0; k < numel_of(x); k++)
+      earlier[k] = isfinite(claim[k]) && claim[k] != 0 ? -claim[k] / 2 : 0x1p-10;
+    tgi_convert(into[input].data, dtype, earlier, TG_F64, numel_of(x));
+    tgi_convert(earlier, TG_F64, into[input].data, dtype, numel_of(x));
   }
-  y->op->backward(tape, y, grad->data, into);
+  y->op->backward(tape, y, data_of(grad), into);
   tgi_arena_rewind(&tape->memory.scratch, 0);
-  tgi_convert(claim, TG_F64, into[input].data, dtype, x->numel);
-  for (int64_t k = 0; how == ADDED && k < x->numel; k++) claim[k] -= earlier[k];
+  tgi_convert(claim, TG_F64, into[input].data, dtype, numel_of(x));
+  for (int64_t k = 0; how == ADDED && k < numel_of(x); k++) claim[k] -= earlier[k];
 }
 
 static tg_tensor call_rule(tg_tape *tape, const node *y, int input, tg_tensor grad) {
@@ -265,17 +267,17 @@ static tg_tensor call_rule(tg_tape *tape, const node *y, int input, tg_tensor gr
 
 static tg_tensor call_sweep(tg_tape *tape, const node *y, tg_tensor x, tg_tensor grad, bool recorded) {
   tg_tensor result;
-  tape->recording = recorded;
+  tape->modes.recording = recorded;
   tg_vjp(handle_of(tape, y), grad, &x, 1, &result);
-  tape->recording = true;
+  tape->modes.recording = true;
   return result;
 }
 
 static tg_tensor shake(check *c, const node *x, double epsilon) {
-  double *values = tgi_working_room(c->tape, x->numel, sizeof *values);
+  double *values = tgi_working_room(c->tape, numel_of(x), sizeof *values);
   if (!values) return invalid(c->tape);
-  tgi_draw_signed(c, values, x->numel, epsilon);
-  for (int64_t k = 0; k < x->numel; k++) values[k] = tgi_read(x->data, x->dtype, k) * (1 + values[k]);
+  tgi_draw_signed(c, values, numel_of(x), epsilon);
+  for (int64_t k = 0; k < numel_of(x); k++) values[k] = tgi_read(data_of(x), x->dtype, k) * (1 + values[k]);
   return variable_like(c->tape, x, values);
 }
 
@@ -295,18 +297,19 @@ bool tgi_claim(const subject *s, claim_way how, int input, const double *upstrea
   tg_tape *tape = s->check->tape;
   const uint32_t start = tape->count;
   const node *y = claimant(s, is_wide(how), shaken), *x = given_input(s, input);
-  if (y && y->numel != node_at(tape, s->seen.index)->numel) tgi_fail(tape, TG_ERROR_SHAPE, "its shape has changed");
+  if (y && numel_of(y) != numel_of(node_at(tape, s->seen.index)))
+    tgi_fail(tape, TG_ERROR_SHAPE, "its shape has changed");
   if (y && s->node && !is_recorded(how)) {
     call_closure(s->check, y, how, input, upstream, claim);
   } else if (y) {
-    const tg_tensor grad = tgi_from_doubles(tape, y->dtype, y->shape, upstream);
+    const tg_tensor grad = tgi_from_doubles(tape, y->dtype, shape_of(y), upstream);
     const node *found = node_of(
         tape, s->node ? call_rule(tape, y, input, grad) : call_sweep(tape, y, s->moved[input], grad, is_recorded(how)));
-    if (found && !tgi_same_shape(found->shape, x->shape)) {
-      tgi_fail(tape, TG_ERROR_SHAPE, "the gradient has shape %s, but the input has %s", SHAPE_TEXT(found->shape),
-               SHAPE_TEXT(x->shape));
+    if (found && !tgi_same_shape(shape_of(found), shape_of(x))) {
+      tgi_fail(tape, TG_ERROR_SHAPE, "the gradient has shape %s, but the input has %s", SHAPE_TEXT(shape_of(found)),
+               SHAPE_TEXT(shape_of(x)));
     }
-    if (found && !failed(tape)) tgi_convert(claim, TG_F64, found->data, found->dtype, found->numel);
+    if (found && !failed(tape)) tgi_convert(claim, TG_F64, data_of(found), found->dtype, numel_of(found));
   }
   tgi_truncate(tape, start);
   return !failed(tape);

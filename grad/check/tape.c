@@ -16,9 +16,9 @@ static void check_node(check *c, const node *y) {
   if (tgi_is_raw_gradient(y)) {
     SAY_ONCE(c->doubt, "the gradient of %.200s is used here, but it has no derivative: the tape never saw it computed",
              tgi_place_of(c->tape, y->in[2]).text);
-  } else if (y->op->surrogate) {
+  } else if (is_surrogate(y->op)) {
     c->exempt++;
-  } else if (y->op->is_block) {
+  } else if (is_block(y->op)) {
     const node *inner = tgi_open_block(c->tape, y);
     if (inner) tgi_check_graph(c, inner, start);
   } else {
@@ -38,7 +38,7 @@ void tgi_check_graph(check *c, const node *y, uint32_t boundary) {
   for (uint32_t index = y->index; index >= boundary; index--) {
     const node *n = node_at(tape, index);
     reached[index - boundary] &= n->op && n->needs_grad;
-    if (!reached[index - boundary] || !tgi_check_fresh(tape, n)) continue;
+    if (!reached[index - boundary] || !check_fresh(tape, n)) continue;
     for (int i = 0; i < n->input_count; i++) {
       if (n->in[i]->index >= boundary) reached[n->in[i]->index - boundary] = true;
     }
@@ -57,7 +57,6 @@ tg_check_report tg_check_tape(tg_tensor y, tg_check_options options) {
              tgi_describe(y.tape, result).text);
   } else if (result) {
     tgi_check_graph(&c, result, 1);
-    if (goes_on(&c) && c.saw_non_finite) tgi_note_zero_rule(&c, result, 1);
   }
   return tgi_end_check(&c);
 }

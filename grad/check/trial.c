@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "grad/replay.h"
 #include "ops/core/registry.h"
 
 enum { SHAKES = 5 };
@@ -27,7 +28,7 @@ static void give_up_way(trial *t, claim_way how) {
   tg_tape *tape = t->check->tape;
   const node *y = root_of(t->of)->node;
   if (tape->status == TG_ERROR_MEMORY) return;
-  if (is_recorded(how) && (!y || !tgi_find_operation(y->op->name) || y->op->replay)) {
+  if (is_recorded(how) && (!y || !tgi_find_operation(y->op->name) || runs_user_code(y->op))) {
     if (t->claims[STORED]) {
       SAY_ONCE(t->check->note, "only the fast closure of %.200s can be checked", tgi_subject_name(t->of).text);
     }
@@ -127,8 +128,8 @@ static void survey_inputs(trial *t) {
   t->gain = 1;
   for (int i = 0; i < t->of->count; i++) {
     const node *x = given_input(t->of, i);
-    for (int64_t k = 0; is_float(x->dtype) && k < x->numel; k++) {
-      const double value = tgi_read(x->data, x->dtype, k), size = fabs(value);
+    for (int64_t k = 0; is_float(x->dtype) && k < numel_of(x); k++) {
+      const double value = tgi_read(data_of(x), x->dtype, k), size = fabs(value);
       const bool is_mask = value == -INFINITY && (i == t->input || !x->needs_grad);
       t->has_mask |= is_mask;
       t->has_undefined_input |= !isfinite(value) && !is_mask;
@@ -143,7 +144,7 @@ static void survey_inputs(trial *t) {
 bool tgi_start_trial(trial *t, const subject *s, int input) {
   tg_tape *tape = s->check->tape;
   const node *x = given_input(s, input), *base = node_at(tape, s->base.index), *seen = node_at(tape, s->seen.index);
-  *t = (trial){.of = s, .check = s->check, .input = input, .size = x->numel, .outputs = base->numel};
+  *t = (trial){.of = s, .check = s->check, .input = input, .size = numel_of(x), .outputs = numel_of(base)};
   if (!x->needs_grad || !t->size || !t->outputs) return false;
   double **of_input[] = {&t->x, &t->unrest, &t->steps, &t->point, &t->idle};
   double **of_output[] = {&t->y, &t->weights, &t->upstream, &t->slopes, &t->errors, &t->evens, &t->reach, &t->sample};
@@ -159,9 +160,9 @@ bool tgi_start_trial(trial *t, const subject *s, int input) {
   t->frozen = tgi_working_room(tape, t->size, sizeof *t->frozen);
   if (failed(tape)) return false;
 
-  tgi_convert(t->x, TG_F64, x->data, x->dtype, t->size);
-  tgi_convert(t->y, TG_F64, base->data, base->dtype, t->outputs);
-  tgi_convert(t->sample, TG_F64, seen->data, seen->dtype, t->outputs);
+  tgi_convert(t->x, TG_F64, data_of(x), x->dtype, t->size);
+  tgi_convert(t->y, TG_F64, data_of(base), base->dtype, t->outputs);
+  tgi_convert(t->sample, TG_F64, data_of(seen), seen->dtype, t->outputs);
   for (int64_t k = 0; k < t->size; k++) t->frozen[k] = !isfinite(t->x[k]);
   survey_inputs(t);
   choose_weights(t, t->sample);

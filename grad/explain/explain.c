@@ -27,19 +27,14 @@ tg_status tg_explain(tg_tensor y, tg_explain_format format, FILE *out) {
   }
   const node *n = subject(y, out);
   if (!n) return status_of(tape);
-  const random_stream random = tape->random;
-  const bool trapping = tape->trapping, replaying = tape->replaying;
-  tape->trapping = false;  // an infinite slope is something to show
-  tape->replaying = true;  // a user's closure assigns nothing
-  story s;
+  KEEP_MODES_AND_RANDOM(tape);
+  tape->modes.trapping = false;  // an infinite slope is something to show
+  tape->modes.replaying = true;  // a user's closure assigns nothing
+  AT_EXIT(tgi_free_story) story s;
   if (tgi_tell_story(tape, n, &s)) {
     WRITERS[format](&s, out);
     check_written(tape, out);
   }
-  tgi_free_story(&s);
-  tape->trapping = trapping;
-  tape->replaying = replaying;
-  tape->random = random;
   return tape->status;
 }
 

@@ -6,6 +6,7 @@
 
 #include "engine/label.h"
 #include "grad/explain/notation.h"
+#include "grad/replay.h"
 #include "ops/rule/rule.h"
 
 enum { MOST_VISITS = 600, MOST_FACTORS = 12, MOST_ARGUMENTS = 6, LONGEST_GRADIENT = 64 };
@@ -26,9 +27,11 @@ typedef struct {
 static term write_node(writer *f, const node *n);
 
 // A user's operation may bear the name of one of ours.
-static bool is(const node *n, const char *name) { return n->op && !n->op->replay && strcmp(n->op->name, name) == 0; }
+static bool is(const node *n, const char *name) {
+  return n->op && !runs_user_code(n->op) && strcmp(n->op->name, name) == 0;
+}
 static bool is_open(const writer *f, const node *n) { return n->op && (n->index >= f->first_new || n == f->opened); }
-static double number_in(const node *n) { return tgi_read(n->data, n->dtype, 0); }
+static double number_in(const node *n) { return tgi_read(data_of(n), n->dtype, 0); }
 
 static bool may_visit(writer *f) {
   if (++f->visits > MOST_VISITS) f->gave_up = true;
@@ -37,7 +40,7 @@ static bool may_visit(writer *f) {
 
 bool tgi_is_plain_number(const tg_tape *tape, const node *n) {
   if (is(n, "cast") && !n->in[0]->op && !tgi_label_of(tape, n)) n = n->in[0];
-  return !n->op && !n->variable && !is_absent(n) && n->shape->count == 0 && !tgi_label_of(tape, n);
+  return !n->op && !variable_of(n) && !is_absent(n) && shape_of(n)->count == 0 && !tgi_label_of(tape, n);
 }
 
 // Whether n is a plain number, or was worked out from plain numbers by the rule.
@@ -47,23 +50,23 @@ static bool is_number(writer *f, const node *n) {
   for (int i = 0; i < n->input_count; i++) {
     if (!is_number(f, n->in[i])) return false;
   }
-  return n->shape->count == 0;
+  return shape_of(n)->count == 0;
 }
 
 static bool equals(writer *f, const node *n, double value) { return is_number(f, n) && number_in(n) == value; }
 
-// An internal operation computes a slope without losing digits, and its definition is the textbook's form.
-static bool has_textbook_form(const node *n) { return n->op->internal && n->op->elementwise && n->op->definition; }
+// An internal operation computes a slope without losing digits, but is shown in the textbook's form.
+static bool has_textbook_form(const node *n) { return n->op->elementwise && n->op->elementwise->textbook; }
 
 static const node *textbook_form(tg_tape *tape, const node *n) {
-  tg_tensor inputs[MAX_OPERANDS];
-  for (int i = 0; i < n->input_count; i++) inputs[i] = input_of(tape, n, i);
-  const node *plain = node_of(tape, n->op->definition(tape, n, inputs));
+  tg_tensor formula;
+  n->op->elementwise->textbook(&(recording_call){tape, n, .result = &formula});
+  const node *plain = node_of(tape, formula);
   return plain ? plain : n->in[0];
 }
 
 static bool only_moves(const node *n) {
-  return is(n, "cast") || is(n, "reshape") || (is(n, "broadcast_to") && n->numel == n->in[0]->numel);
+  return is(n, "cast") || is(n, "reshape") || (is(n, "broadcast_to") && numel_of(n) == numel_of(n->in[0]));
 }
 
 // Steps over what a reader does not need: casts, reshapes, a power of 1, and choices that plain numbers have decided.
@@ -111,8 +114,8 @@ static void put_factor(writer *f, product *p, factor next) {
   if (!f->gave_up) p->factors[p->count++] = next;
 }
 
-static bool is_product(const node *n) { return is(n, "mul") || is(n, "chain"); }
-static bool is_quotient(const node *n) { return is(n, "div") || is(n, "chain_div"); }
+static bool is_product(const node *n) { return is(n, "mul") || is(n, "mul_or_zero"); }
+static bool is_quotient(const node *n) { return is(n, "div") || is(n, "div_or_zero"); }
 static bool has_factors(const writer *f, const node *n) {
   return is_open(f, n) && (is_product(n) || is_quotient(n) || is(n, "neg") || is(n, "reciprocal"));
 }
@@ -197,7 +200,7 @@ static term write_product(writer *f, const node *n) {
 
 static const char *shown_name(const writer *f, const node *n) {
   if (is(n, "cast")) return tg_dtype_name(n->dtype);
-  if (is(n, "permute") && n->shape->count == 2 && ((const tg_dims *)n->capture)->at[0] == 1) return "transpose";
+  if (is(n, "permute") && shape_of(n)->count == 2 && ((const tg_dims *)capture_of(n))->at[0] == 1) return "transpose";
   return tgi_say_label(f->words, n->op->name);
 }
 
@@ -243,13 +246,13 @@ const char *tgi_value_formula(const vocabulary *v, const node *y) {
 }
 
 const char *tgi_value_note(words *w, const node *y) {
-  if (!is(y, "chain") && !is(y, "chain_div")) return NULL;
+  if (!is(y, "mul_or_zero") && !is(y, "div_or_zero")) return NULL;
   const uint32_t mark = w->tape->count;
   const tg_tensor a = input_of(w->tape, y, 0), b = input_of(w->tape, y, 1);
   const node *plain = node_of(w->tape, is_product(y) ? tg_mul(a, b) : tg_div(a, b));
   bool settled = false;
-  for (int64_t i = 0; plain && i < y->numel; i++) {
-    settled |= isnan(tgi_read(plain->data, plain->dtype, i)) && tgi_read(y->data, y->dtype, i) == 0;
+  for (int64_t i = 0; plain && i < numel_of(y); i++) {
+    settled |= isnan(tgi_read(data_of(plain), plain->dtype, i)) && tgi_read(data_of(y), y->dtype, i) == 0;
   }
   tgi_truncate(w->tape, mark);
   return settled ? "zero rule: this is a step of an earlier sweep, so it gives 0 where plain arithmetic gives nan"
@@ -279,13 +282,14 @@ const char *tgi_gradient_formula(const vocabulary *v, const node *y, int input, 
   writer f = start(v);
   f.adjoint_name = adjoint_name;
   f.differentiated = y->op;
-  f.adjoint = y->op->recorded ? node_of(tape, tg_full(tape, y->dtype, *y->shape, 1)) : NULL;
+  f.adjoint = y->op->recorded ? node_of(tape, tg_full(tape, y->dtype, *shape_of(y), 1)) : NULL;
   const tg_tensor passed = f.adjoint ? y->op->recorded(tape, y, input, handle_of(tape, f.adjoint)) : TG_NONE;
   const node *result = is_none(passed) ? NULL : node_of(tape, passed);
   const char *formula = result ? write_node(&f, result).text : NULL;
   tgi_truncate(tape, f.first_new);
   if (formula && !f.gave_up && strlen(formula) <= LONGEST_GRADIENT && strstr(formula, adjoint_name)) {
-    const bool only_reshaped = strcmp(formula, adjoint_name) == 0 && !tgi_same_shape(y->shape, y->in[input]->shape);
+    const bool only_reshaped =
+        strcmp(formula, adjoint_name) == 0 && !tgi_same_shape(shape_of(y), shape_of(y->in[input]));
     return only_reshaped ? tgi_say(v->words, "reshape(%s)", formula) : formula;
   }
   return tgi_say(v->words, "%s_backward(%s)", shown_name(&f, y), adjoint_name);

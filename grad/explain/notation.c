@@ -22,9 +22,9 @@ static const notation NOTATIONS[] = {
     {"sub", "$1 - $2", BINDS_SUM, {BINDS_SUM, BINDS_PRODUCT}},
     {"neg", "-$1", BINDS_NEGATIVE, {BINDS_PRODUCT}},
     {"mul", "$1 * $2", BINDS_PRODUCT, {BINDS_PRODUCT, BINDS_FUNCTION}},
-    {"chain", "$1 * $2", BINDS_PRODUCT, {BINDS_PRODUCT, BINDS_FUNCTION}},
+    {"mul_or_zero", "$1 * $2", BINDS_PRODUCT, {BINDS_PRODUCT, BINDS_FUNCTION}},
     {"div", "$1/$2", BINDS_PRODUCT, {BINDS_PRODUCT, BINDS_FUNCTION}},
-    {"chain_div", "$1/$2", BINDS_PRODUCT, {BINDS_PRODUCT, BINDS_FUNCTION}},
+    {"div_or_zero", "$1/$2", BINDS_PRODUCT, {BINDS_PRODUCT, BINDS_FUNCTION}},
     {"pow", "$1^$2", BINDS_POWER, {BINDS_ATOM, BINDS_ATOM}},
     {"square", "$1^2", BINDS_POWER, {BINDS_ATOM}},
 

@@ -86,8 +86,8 @@ static int choose_nodes(outline *o, const node *y, uint32_t operations, int *cho
 
 static bool is_same_number(const node *a, const node *b) {
   const bool both_constant = a && kind_of(a) == ENTRY_CONSTANT && kind_of(b) == ENTRY_CONSTANT;
-  return both_constant && a->numel == 1 && b->numel == 1 &&
-         tgi_read(a->data, a->dtype, 0) == tgi_read(b->data, b->dtype, 0);
+  return both_constant && numel_of(a) == 1 && numel_of(b) == 1 &&
+         tgi_read(data_of(a), a->dtype, 0) == tgi_read(data_of(b), b->dtype, 0);
 }
 
 // Labels may repeat, as in a loop: the second "h" becomes "h#2". A named number such as "1/ln 10" needs no count.
@@ -112,7 +112,7 @@ static void add_entry(outline *o, const node *n) {
   entry made = {kind_of(n), n, distinct_name(s, n, name_of(o, n))};
   made.adjoint_name = tgi_adjoint_name(&s->words, made.name);
   made.formula = n->op ? tgi_value_formula(&o->vocabulary, n) : NULL;
-  made.value = tgi_say_tensor(&s->words, n->data, n->dtype, n->shape);
+  made.value = tgi_say_tensor(&s->words, data_of(n), n->dtype, shape_of(n));
   made.note = tgi_value_note(&s->words, n);
   o->places[n->index].first_edge = s->edge_count;
   for (int i = 0; i < n->input_count; i++) {

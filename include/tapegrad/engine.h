@@ -98,6 +98,10 @@ typedef struct {
 tg_mark tg_tape_mark(tg_tape *tape);
 // Frees every tensor made after the mark. Earlier ones, and their gradients, live on. TG_ERROR_STALE for a dead mark.
 void tg_tape_rewind(tg_tape *tape, tg_mark mark);
+// tg_tape_rewind, except that these tensors live on as constants just after the mark, and their handles are replaced.
+// It is how a loop carries a recurrent state or a cache in bounded memory. No gradient passes back through them.
+// TG_NONE stays as it is. A bad handle is an error, and nothing is rewound.
+void tg_tape_rewind_keeping(tg_tape *tape, tg_mark mark, tg_tensor *tensors, int count);
 
 // ---- Errors ----
 
@@ -112,8 +116,8 @@ void tg_tape_clear_error(tg_tape *tape);
 // Fails the tape with a printf-style message of your own, as a tg_op might; TG_OK counts as TG_ERROR_ARGUMENT. An
 // earlier error stays. Returns the tape's status.
 tg_status tg_tape_fail(tg_tape *tape, tg_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
-// The handler is called once for each error that sticks, and must return or end the program. The default one prints
-// the message to stderr; a null one is silent.
+// The handler is called once for each error that sticks, as the call that failed ends. It may return, end the program
+// or throw a C++ exception. The default one prints the message to stderr; a null one is silent.
 void tg_tape_on_error(tg_tape *tape, void (*handler)(const char *message, void *context), void *context);
 
 // Makes the first operation that turns finite numbers into an infinity, or any numbers into NaN, forward or backward,

@@ -5,12 +5,12 @@
 
 const node *tgi_node_along(tg_tensor x, int *axis) {
   const node *n = node_of(x.tape, x);
-  return n && tgi_check_axis(x.tape, n->shape, axis) ? n : NULL;
+  return n && tgi_check_axis(x.tape, shape_of(n), axis) ? n : NULL;
 }
 
 const node *tgi_node_with_axis(tg_tensor x, int *axis) {
   const node *n = tgi_node_along(x, axis);
-  if (!n || n->shape->count) return n;
+  if (!n || shape_of(n)->count) return n;
   tgi_fail(x.tape, TG_ERROR_SHAPE, "a tensor of rank 0 has no axis; give it one with tg_unsqueeze");
   return NULL;
 }
@@ -38,13 +38,13 @@ const int64_t *tgi_checked_indices(tg_tape *tape, const node *indices, int64_t s
              tg_dtype_name(indices->dtype));
     return NULL;
   }
-  const bool in_place = indices->dtype == TG_I64 || indices->numel == 0;
-  int64_t *wide = in_place ? indices->data : tgi_scratch(tape, indices->numel, sizeof *wide);
+  const bool in_place = indices->dtype == TG_I64 || numel_of(indices) == 0;
+  int64_t *wide = in_place ? data_of(indices) : tgi_scratch(tape, numel_of(indices), sizeof *wide);
   if (!wide) return NULL;
-  tgi_convert(wide, TG_I64, indices->data, indices->dtype, indices->numel);
-  for (int64_t i = 0; i < indices->numel; i++) {
+  tgi_convert(wide, TG_I64, data_of(indices), indices->dtype, numel_of(indices));
+  for (int64_t i = 0; i < numel_of(indices); i++) {
     if ((uint64_t)wide[i] < (uint64_t)size) continue;
-    const tg_dims position = tgi_position(indices->shape, i);
+    const tg_dims position = tgi_position(shape_of(indices), i);
     tgi_fail(tape, TG_ERROR_INDEX, "index %" PRId64 ", at %s of the indices, is outside the range [0, %" PRId64 ")",
              wide[i], SHAPE_TEXT(&position), size);
     return NULL;

@@ -4,32 +4,33 @@
 
 static void broadcast_to_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  tg_dims shape = *(const tg_dims *)y->capture;
+  tg_dims shape = *(const tg_dims *)capture_of(y);
   if (!tgi_check_rank(tape, &shape)) return;
-  bool fits = shape.count >= x->shape->count;
-  for (int back = 1; fits && back <= x->shape->count; back++) {
-    const int64_t size = x->shape->at[x->shape->count - back];
+  bool fits = shape.count >= shape_of(x)->count;
+  for (int back = 1; fits && back <= shape_of(x)->count; back++) {
+    const int64_t size = shape_of(x)->at[shape_of(x)->count - back];
     int64_t *asked = &shape.at[shape.count - back];
     if (*asked == -1) *asked = size;
     fits = size == 1 || size == *asked;
   }
   if (!fits) {
     tgi_fail(tape, TG_ERROR_SHAPE, "%s does not expand to %s: only new leading axes and axes of size 1 can",
-             SHAPE_TEXT(x->shape), SHAPE_TEXT(y->capture));
+             SHAPE_TEXT(shape_of(x)), SHAPE_TEXT(capture_of(y)));
     return;
   }
   if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
-  const strided_copy copy = {y->data, x->data, tgi_strides(&shape), tgi_broadcast_strides(x->shape, &shape), false};
+  const strided_copy copy = {data_of(y), data_of(x), tgi_strides(&shape), tgi_broadcast_strides(shape_of(x), &shape),
+                             false};
   tgi_copy_strided(tape, y->dtype, &shape, &copy);
 }
 
 static void broadcast_to_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  tgi_unbroadcast(tape, grad, y->shape, 1, y->in[0], into[0]);
+  tgi_unbroadcast(tape, grad, shape_of(y), 1, y->in[0], into[0]);
 }
 
 static tg_tensor broadcast_to_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
-  return tgi_sum_to(grad, y->in[input]->shape);
+  return tgi_sum_to(grad, shape_of(y->in[input]));
 }
 
 OPERATION(broadcast_to_op) = {.name = "broadcast_to",

@@ -4,19 +4,20 @@
 
 static void cast_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const tg_dtype *dtype = y->capture;
-  if (tgi_give_value(tape, y, *dtype, x->shape)) tgi_convert(y->data, y->dtype, x->data, x->dtype, x->numel);
+  const tg_dtype *dtype = capture_of(y);
+  if (tgi_give_value(tape, y, *dtype, shape_of(x)))
+    tgi_convert(data_of(y), y->dtype, data_of(x), x->dtype, numel_of(x));
 }
 
 static void cast_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   const tg_dtype from = real_type(y->dtype), to = real_type(y->in[0]->dtype);
   if (from != to) {
-    void *converted = tgi_scratch(tape, y->numel, size_of(to));
+    void *converted = tgi_scratch(tape, numel_of(y), size_of(to));
     if (!converted) return;
-    tgi_convert(converted, to, grad, from, y->numel);
+    tgi_convert(converted, to, grad, from, numel_of(y));
     grad = converted;
   }
-  tgi_store(tape, to, into[0].data, grad, y->numel, into[0].add);
+  tgi_store(tape, to, into[0].data, grad, numel_of(y), into[0].add);
 }
 
 static tg_tensor cast_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
@@ -39,9 +40,9 @@ tg_tensor tg_cast(tg_tensor x, tg_dtype dtype) {
   return n->dtype == dtype ? x : tgi_record(x.tape, &cast_op, &x, 1, &dtype);
 }
 
-static void detach_forward(tg_tape *tape, node *y) { tgi_give_view(tape, y, y->in[0], y->in[0]->shape); }
+static void detach_shape(tg_tape *tape, node *y) { tgi_give_view(tape, y, y->in[0], shape_of(y->in[0]), 0); }
 
-OPERATION(detach_op) = {.name = "detach", .forward = detach_forward, .types = TAKES_ANY};
+OPERATION(detach_op) = {.name = "detach", .shape = detach_shape, .types = TAKES_ANY};
 
 tg_tensor tg_detach(tg_tensor x) {
   ENTER(x.tape);

@@ -70,7 +70,7 @@ void tgi_close_rows(tg_tape *tape, const row_layout *rows, tg_dtype dtype, gradi
 // ---- Forward functions and closures ----
 
 static void plan_input_rows(row_layout *rows, const node *y) {
-  tgi_plan_rows(rows, y->in[0]->shape, ((const reduction *)y->capture)->chosen);
+  tgi_plan_rows(rows, shape_of(y->in[0]), ((const reduction *)capture_of(y))->chosen);
 }
 
 static void share_rows(const row_layout *rows, range_kernel kernel, const row_job *job) {
@@ -80,7 +80,7 @@ static void share_rows(const row_layout *rows, range_kernel kernel, const row_jo
 // Runs a kernel that fills whole rows of `into`. `grad` is already in the kernel's order.
 static void fill_rows(tg_tape *tape, const node *y, const row_layout *rows, const void *from, const void *grad,
                       gradient into, range_kernel kernel) {
-  if (y->in[0]->numel == 0) return;
+  if (numel_of(y->in[0]) == 0) return;
   const row_job job = {rows->length, tgi_read_rows(tape, rows, y->dtype, from), grad,
                        tgi_open_rows(tape, rows, y->dtype, into), y};
   if (failed(tape)) return;
@@ -89,43 +89,43 @@ static void fill_rows(tg_tape *tape, const node *y, const row_layout *rows, cons
 }
 
 bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype) {
-  reduction *c = y->capture;
-  if (!tgi_check_axes(tape, y->in[0]->shape, &c->axes, &c->chosen)) return false;
-  const tg_dims shape = tgi_reduced_shape(y->in[0]->shape, c->chosen, c->keep_dims);
+  reduction *c = capture_of(y);
+  if (!tgi_check_axes(tape, shape_of(y->in[0]), &c->axes, &c->chosen)) return false;
+  const tg_dims shape = tgi_reduced_shape(shape_of(y->in[0]), c->chosen, c->keep_dims);
   return tgi_give_value(tape, y, dtype, &shape);
 }
 
 bool tgi_give_mapped(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  reduction *c = y->capture;
-  return tgi_check_axes(tape, x->shape, &c->axes, &c->chosen) && tgi_give_value(tape, y, x->dtype, x->shape);
+  reduction *c = capture_of(y);
+  return tgi_check_axes(tape, shape_of(x), &c->axes, &c->chosen) && tgi_give_value(tape, y, x->dtype, shape_of(x));
 }
 
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel) {
   const node *x = y->in[0];
   row_layout rows;
   plan_input_rows(&rows, y);
-  const row_job job = {rows.length, tgi_read_rows(tape, &rows, x->dtype, x->data), .to = {y->data}, .y = y};
+  const row_job job = {rows.length, tgi_read_rows(tape, &rows, x->dtype, data_of(x)), .to = {data_of(y)}, .y = y};
   if (!failed(tape)) share_rows(&rows, kernel, &job);
 }
 
 void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, y->in[0]->data, grad, into, kernel);
+  fill_rows(tape, y, &rows, data_of(y->in[0]), grad, into, kernel);
 }
 
 void tgi_map_rows(tg_tape *tape, node *y, range_kernel kernel) {
   if (!tgi_give_mapped(tape, y)) return;
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, y->in[0]->data, NULL, (gradient){y->data, false}, kernel);
+  fill_rows(tape, y, &rows, data_of(y->in[0]), NULL, (gradient){data_of(y), false}, kernel);
 }
 
 void tgi_map_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, y->data, tgi_read_rows(tape, &rows, y->dtype, grad), into, kernel);
+  fill_rows(tape, y, &rows, data_of(y), tgi_read_rows(tape, &rows, y->dtype, grad), into, kernel);
 }
 
 int64_t tgi_row_length(const node *y) {
@@ -135,6 +135,6 @@ int64_t tgi_row_length(const node *y) {
 }
 
 tg_tensor tgi_keeping_dims(const node *y, tg_tensor reduced) {
-  const reduction *c = y->capture;
-  return c->keep_dims ? reduced : tg_reshape(reduced, tgi_reduced_shape(y->in[0]->shape, c->chosen, true));
+  const reduction *c = capture_of(y);
+  return c->keep_dims ? reduced : tg_reshape(reduced, tgi_reduced_shape(shape_of(y->in[0]), c->chosen, true));
 }

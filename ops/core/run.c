@@ -15,7 +15,7 @@ static tg_dtype common_type(tg_tape *tape, const operation *op, const tg_tensor 
   for (int i = 0; i < count; i++) {
     const node *x = is_promoted(op, inputs, i) ? node_of(tape, inputs[i]) : NULL;
     if (!x) continue;
-    tg_dtype *group = x->shape->count ? &of_others : &of_rank_0;
+    tg_dtype *group = shape_of(x)->count ? &of_others : &of_rank_0;
     *group = tgi_promote_types(*group, x->dtype);
     seen |= 1U << x->dtype;
   }
@@ -30,7 +30,19 @@ static tg_dtype computed_type(type_rule rule, tg_dtype common) {
   return size_of(common) < size_of(TG_F32) ? TG_F32 : TG_F64;  // f32 would round a large integer before it is used
 }
 
+// Whether the inputs are all f32, or all f64, which every operation takes as they are.
+static bool is_one_real_type(const tg_tape *tape, const tg_tensor *inputs, int count) {
+  unsigned seen = 0;
+  for (int i = 0; i < count; i++) {
+    const node *x = live_node(tape, inputs[i]);
+    if (x) seen |= 1U << x->dtype;
+  }
+  return seen == 1U << TG_F32 || seen == 1U << TG_F64;
+}
+
 tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture) {
+  if (tape && !op->unpromoted && is_one_real_type(tape, inputs, count))
+    return tgi_record(tape, op, inputs, count, capture);
   bool uniform;
   const tg_dtype common = common_type(tape, op, inputs, count, &uniform);
   if (failed(tape)) return invalid(tape);
@@ -54,8 +66,8 @@ tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, i
 }
 
 tg_tensor tgi_number(tg_tape *tape, tg_dtype dtype, double value) {
-  const node *n = tgi_new_constant(tape, dtype, &tgi_scalar_shape);
+  const node *n = failed(tape) ? NULL : tgi_push_number(tape, dtype);
   if (!n) return invalid(tape);
-  tgi_write(n->data, dtype, 0, value);
+  tgi_write(data_of(n), dtype, 0, value);
   return handle_of(tape, n);
 }

@@ -10,11 +10,13 @@ tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, i
 // A constant of rank 0.
 tg_tensor tgi_number(tg_tape *tape, tg_dtype dtype, double value);
 // Zeros in x's shape and type.
-static inline tg_tensor zeros_like(tg_tape *tape, const node *x) { return tg_zeros(tape, x->dtype, *x->shape, NULL); }
+static inline tg_tensor zeros_like(tg_tape *tape, const node *x) {
+  return tg_zeros(tape, x->dtype, *shape_of(x), NULL);
+}
 
-// The chain rule's product and quotient, in which zero wins, even against inf and NaN.
-tg_tensor tgi_chain(tg_tensor grad, tg_tensor slope);
-tg_tensor tgi_chain_div(tg_tensor grad, tg_tensor divisor);
+// The product and quotient in which zero wins, even against inf and NaN: see v_mul_or_zero.
+tg_tensor tgi_mul_or_zero(tg_tensor a, tg_tensor b);
+tg_tensor tgi_div_or_zero(tg_tensor a, tg_tensor b);
 
 // Undoes a broadcast: sums x down to `shape`.
 tg_tensor tgi_sum_to(tg_tensor x, const tg_dims *shape);

@@ -3,52 +3,50 @@
 
 // d/dx sigmoid(x) = sech^2(x / 2) / 4
 INLINE vec sigmoid_slope(vec x, vec y) { return v_mul(v_sech2(v_mul(x, v_number(0.5))), v_number(0.25)); }
-KERNEL(sigmoid_kernel)(const call *k) { unary(k, v_sigmoid, sigmoid_slope); }
+RULE(sigmoid_rule)(const call *k) { unary(k, v_sigmoid, sigmoid_slope); }
 
 // d/dx ln(1 + e^x) = sigmoid(x)
 INLINE vec softplus_slope(vec x, vec y) { return v_sigmoid(x); }
-KERNEL(softplus_kernel)(const call *k) { unary(k, v_softplus, softplus_slope); }
+RULE(softplus_rule)(const call *k) { unary(k, v_softplus, softplus_slope); }
 
 // d/dx ln sigmoid(x) = sigmoid(-x)
 INLINE vec log_sigmoid_value(vec x) { return v_neg(v_softplus(v_neg(x))); }
 INLINE vec log_sigmoid_slope(vec x, vec y) { return v_sigmoid(v_neg(x)); }
-KERNEL(log_sigmoid_kernel)(const call *k) { unary(k, log_sigmoid_value, log_sigmoid_slope); }
+RULE(log_sigmoid_rule)(const call *k) { unary(k, log_sigmoid_value, log_sigmoid_slope); }
 
 // d/dx x sigmoid(x) = sigmoid(x) + x sigmoid'(x)
-INLINE vec silu_value(vec x) { return v_chain(x, v_sigmoid(x)); }
-INLINE vec silu_slope(vec x, vec y) { return v_add(v_sigmoid(x), v_chain(x, sigmoid_slope(x, y))); }
-KERNEL(silu_kernel)(const call *k) { unary(k, silu_value, silu_slope); }
+INLINE vec silu_value(vec x) { return v_mul_or_zero(x, v_sigmoid(x)); }
+INLINE vec silu_slope(vec x, vec y) { return v_add(v_sigmoid(x), v_mul_or_zero(x, sigmoid_slope(x, y))); }
+RULE(silu_rule)(const call *k) { unary(k, silu_value, silu_slope); }
 
 // d/dx x / (1 + |x|) = 1 / (1 + |x|)^2
 INLINE vec softsign_slope(vec x, vec y) { return v_square(v_div(v_number(1), v_add(v_number(1), v_abs(x)))); }
-KERNEL(softsign_kernel)(const call *k) { unary(k, v_softsign, softsign_slope); }
+RULE(softsign_rule)(const call *k) { unary(k, v_softsign, softsign_slope); }
 
 // With s = softplus(x), d/dx x tanh s = tanh s + x sech^2(s) sigmoid(x)
 INLINE vec mish_slope(vec x, vec y) { return v_mish_slope(x); }
-KERNEL(mish_kernel)(const call *k) { unary(k, v_mish, mish_slope); }
+RULE(mish_rule)(const call *k) { unary(k, v_mish, mish_slope); }
 
 // mish''(x) = (2 + x (sigmoid(-x) - 2 sigmoid(x) tanh s)) sech^2(s) sigmoid(x)
 INLINE vec mish_curvature(vec x, vec y) {
   const vec s = v_softplus(x), rate = v_sigmoid(x);
   const vec bend = v_sub(v_sigmoid(v_neg(x)), v_mul(v_mul(v_number(2), rate), v_tanh(s)));
-  return v_chain(v_add(v_number(2), v_mul(x, bend)), v_mul(v_sech2(s), rate));
+  return v_mul_or_zero(v_add(v_number(2), v_mul(x, bend)), v_mul(v_sech2(s), rate));
 }
-KERNEL(mish_slope_kernel)(const call *k) { unary(k, v_mish_slope, mish_curvature); }
+RULE(mish_slope_rule)(const call *k) { unary(k, v_mish_slope, mish_curvature); }
 
 #if !IN_KERNELS
 
 TEXTBOOK_1(mish_slope_textbook, v_add(v_tanh(v_softplus(x)), v_mul(v_mul(x, v_sech2(v_softplus(x))), v_sigmoid(x))))
 
-OPERATION(sigmoid_op) = {.name = "sigmoid", ELEMENTWISE(sigmoid_kernel, .arity = 1)};
-OPERATION(softplus_op) = {.name = "softplus", ELEMENTWISE(softplus_kernel, .arity = 1)};
-OPERATION(log_sigmoid_op) = {.name = "log_sigmoid", ELEMENTWISE(log_sigmoid_kernel, .arity = 1)};
-OPERATION(silu_op) = {.name = "silu", ELEMENTWISE(silu_kernel, .arity = 1)};
-OPERATION(softsign_op) = {.name = "softsign", ELEMENTWISE(softsign_kernel, .arity = 1)};
-OPERATION(mish_op) = {.name = "mish", ELEMENTWISE(mish_kernel, .arity = 1)};
-OPERATION(mish_slope_op) = {.name = "mish_slope",
-                            ELEMENTWISE(mish_slope_kernel, .arity = 1),
-                            .internal = true,
-                            .definition = mish_slope_textbook};
+OPERATION(sigmoid_op) = {.name = "sigmoid", ELEMENTWISE(sigmoid_rule, .arity = 1)};
+OPERATION(softplus_op) = {.name = "softplus", ELEMENTWISE(softplus_rule, .arity = 1)};
+OPERATION(log_sigmoid_op) = {.name = "log_sigmoid", ELEMENTWISE(log_sigmoid_rule, .arity = 1)};
+OPERATION(silu_op) = {.name = "silu", ELEMENTWISE(silu_rule, .arity = 1)};
+OPERATION(softsign_op) = {.name = "softsign", ELEMENTWISE(softsign_rule, .arity = 1)};
+OPERATION(mish_op) = {.name = "mish", ELEMENTWISE(mish_rule, .arity = 1)};
+OPERATION(mish_slope_op) = {
+    .name = "mish_slope", ELEMENTWISE(mish_slope_rule, .arity = 1, .textbook = mish_slope_textbook), .internal = true};
 
 tg_tensor tg_sigmoid(tg_tensor x) { return run_unary(&sigmoid_op, x); }
 tg_tensor tg_softplus(tg_tensor x) { return run_unary(&softplus_op, x); }

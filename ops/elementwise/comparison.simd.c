@@ -1,22 +1,18 @@
 // Comparisons, and choosing by them.
 #include "ops/rule/elementwise.h"
 
-KERNEL(eq_kernel)(const call *k) { predicate(k, v_eq); }
-KERNEL(ne_kernel)(const call *k) { predicate(k, v_ne); }
-KERNEL(lt_kernel)(const call *k) { predicate(k, v_lt); }
-KERNEL(le_kernel)(const call *k) { predicate(k, v_le); }
-KERNEL(gt_kernel)(const call *k) { predicate(k, v_gt); }
-KERNEL(ge_kernel)(const call *k) { predicate(k, v_ge); }
+RULE(eq_rule)(const call *k) { predicate(k, v_eq); }
+RULE(ne_rule)(const call *k) { predicate(k, v_ne); }
+RULE(lt_rule)(const call *k) { predicate(k, v_lt); }
+RULE(le_rule)(const call *k) { predicate(k, v_le); }
+RULE(gt_rule)(const call *k) { predicate(k, v_gt); }
+RULE(ge_rule)(const call *k) { predicate(k, v_ge); }
 
-// Each branch has slope 1 where it is taken. Elsewhere zero wins, whatever the branch's own slope is.
+// The branch that is taken gets the gradient.
 INLINE vec where_value(vec condition, vec a, vec b) { return v_where(v_ne(condition, v_number(0)), a, b); }
-INLINE vec where_slope_a(vec condition, vec a, vec b, vec y) {
-  return where_value(condition, v_number(1), v_number(0));
-}
-INLINE vec where_slope_b(vec condition, vec a, vec b, vec y) {
-  return where_value(condition, v_number(0), v_number(1));
-}
-KERNEL(where_kernel)(const call *k) { ternary(k, where_value, NULL, where_slope_a, where_slope_b); }
+INLINE vec where_grad_a(vec grad, vec condition, vec a, vec b) { return where_value(condition, grad, v_number(0)); }
+INLINE vec where_grad_b(vec grad, vec condition, vec a, vec b) { return where_value(condition, v_number(0), grad); }
+RULE(where_rule)(const call *k) { ternary_applied(k, where_value, NULL, where_grad_a, where_grad_b); }
 
 #if !IN_KERNELS
 
@@ -28,14 +24,14 @@ static int64_t gt_integers(const int64_t *x) { return x[0] > x[1]; }
 static int64_t ge_integers(const int64_t *x) { return x[0] >= x[1]; }
 static int64_t where_integers(const int64_t *x) { return x[0] ? x[1] : x[2]; }
 
-OPERATION(eq_op) = {.name = "eq", PREDICATE(eq_kernel, .arity = 2, .integer = eq_integers)};
-OPERATION(ne_op) = {.name = "ne", PREDICATE(ne_kernel, .arity = 2, .integer = ne_integers)};
-OPERATION(lt_op) = {.name = "lt", PREDICATE(lt_kernel, .arity = 2, .integer = lt_integers)};
-OPERATION(le_op) = {.name = "le", PREDICATE(le_kernel, .arity = 2, .integer = le_integers)};
-OPERATION(gt_op) = {.name = "gt", PREDICATE(gt_kernel, .arity = 2, .integer = gt_integers)};
-OPERATION(ge_op) = {.name = "ge", PREDICATE(ge_kernel, .arity = 2, .integer = ge_integers)};
+OPERATION(eq_op) = {.name = "eq", PREDICATE(eq_rule, .arity = 2, .integer = eq_integers)};
+OPERATION(ne_op) = {.name = "ne", PREDICATE(ne_rule, .arity = 2, .integer = ne_integers)};
+OPERATION(lt_op) = {.name = "lt", PREDICATE(lt_rule, .arity = 2, .integer = lt_integers)};
+OPERATION(le_op) = {.name = "le", PREDICATE(le_rule, .arity = 2, .integer = le_integers)};
+OPERATION(gt_op) = {.name = "gt", PREDICATE(gt_rule, .arity = 2, .integer = gt_integers)};
+OPERATION(ge_op) = {.name = "ge", PREDICATE(ge_rule, .arity = 2, .integer = ge_integers)};
 OPERATION(where_op) = {.name = "where",
-                       ELEMENTWISE(where_kernel, .arity = 3, .integer = where_integers),
+                       ELEMENTWISE(where_rule, .arity = 3, .integer = where_integers),
                        .types = TAKES_NUMBERS,
                        .unpromoted = 1 << 0};
 

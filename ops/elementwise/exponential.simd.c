@@ -3,20 +3,20 @@
 
 // d/dx e^x = e^x
 INLINE vec exp_slope(vec x, vec y) { return y; }
-KERNEL(exp_kernel)(const call *k) { unary(k, v_exp, exp_slope); }
+RULE(exp_rule)(const call *k) { unary(k, v_exp, exp_slope); }
 
 // d/dx 2^x = 2^x ln 2. It is finite for a while after 2^x is not.
 INLINE vec exp2_slope(vec x, vec y) { return v_pow_slope_b(v_number(2), x); }
-KERNEL(exp2_kernel)(const call *k) { unary(k, v_exp2, exp2_slope); }
+RULE(exp2_rule)(const call *k) { unary(k, v_exp2, exp2_slope); }
 
 // d/dx (e^x - 1) = e^x
 INLINE vec expm1_slope(vec x, vec y) { return v_exp(x); }
-KERNEL(expm1_kernel)(const call *k) { unary(k, v_expm1, expm1_slope); }
+RULE(expm1_rule)(const call *k) { unary(k, v_expm1, expm1_slope); }
 
 // d ln(e^a + e^b) = sigmoid(a - b) da + sigmoid(b - a) db
 INLINE vec logaddexp_slope_a(vec a, vec b, vec y) { return v_logaddexp_slope(a, b); }
 INLINE vec logaddexp_slope_b(vec a, vec b, vec y) { return v_logaddexp_slope(b, a); }
-KERNEL(logaddexp_kernel)(const call *k) { binary(k, v_logaddexp, logaddexp_slope_a, logaddexp_slope_b); }
+RULE(logaddexp_rule)(const call *k) { binary(k, v_logaddexp, logaddexp_slope_a, logaddexp_slope_b); }
 
 // d sigmoid(a - b) = sech^2((a - b) / 2) (da - db) / 4, and 0 between equal infinities too
 INLINE vec logaddexp_slope_aa(vec a, vec b, vec y) {
@@ -24,29 +24,28 @@ INLINE vec logaddexp_slope_aa(vec a, vec b, vec y) {
   return v_mul(v_sech2(v_mul(apart, v_number(0.5))), v_number(0.25));
 }
 INLINE vec logaddexp_slope_ab(vec a, vec b, vec y) { return v_neg(logaddexp_slope_aa(a, b, y)); }
-KERNEL(logaddexp_slope_kernel)(const call *k) { binary(k, v_logaddexp_slope, logaddexp_slope_aa, logaddexp_slope_ab); }
+RULE(logaddexp_slope_rule)(const call *k) { binary(k, v_logaddexp_slope, logaddexp_slope_aa, logaddexp_slope_ab); }
 
 // d/da e^(a / b) = e^(a / b) / b
 INLINE vec exp_quotient_slope(vec a, vec b, vec y) { return v_div(y, b); }
-KERNEL(exp_quotient_kernel)(const call *k) { binary(k, v_exp_quotient, exp_quotient_slope, NULL); }
+RULE(exp_quotient_rule)(const call *k) { binary(k, v_exp_quotient, exp_quotient_slope, NULL); }
 
 #if !IN_KERNELS
 
 TEXTBOOK_2(logaddexp_slope_textbook, v_sigmoid(v_sub(a, b)))
 TEXTBOOK_2(exp_quotient_textbook, v_exp(v_div(a, b)))
 
-OPERATION(exp_op) = {.name = "exp", ELEMENTWISE(exp_kernel, .arity = 1)};
-OPERATION(exp2_op) = {.name = "exp2", ELEMENTWISE(exp2_kernel, .arity = 1)};
-OPERATION(expm1_op) = {.name = "expm1", ELEMENTWISE(expm1_kernel, .arity = 1)};
-OPERATION(logaddexp_op) = {.name = "logaddexp", ELEMENTWISE(logaddexp_kernel, .arity = 2)};
+OPERATION(exp_op) = {.name = "exp", ELEMENTWISE(exp_rule, .arity = 1)};
+OPERATION(exp2_op) = {.name = "exp2", ELEMENTWISE(exp2_rule, .arity = 1)};
+OPERATION(expm1_op) = {.name = "expm1", ELEMENTWISE(expm1_rule, .arity = 1)};
+OPERATION(logaddexp_op) = {.name = "logaddexp", ELEMENTWISE(logaddexp_rule, .arity = 2)};
 OPERATION(logaddexp_slope_op) = {.name = "logaddexp_slope",
-                                 ELEMENTWISE(logaddexp_slope_kernel, .arity = 2),
-                                 .internal = true,
-                                 .definition = logaddexp_slope_textbook};
-OPERATION(exp_quotient_op) = {.name = "exp_quotient",
-                              ELEMENTWISE(exp_quotient_kernel, .arity = 2, .parameters = 1),
-                              .internal = true,
-                              .definition = exp_quotient_textbook};
+                                 ELEMENTWISE(logaddexp_slope_rule, .arity = 2, .textbook = logaddexp_slope_textbook),
+                                 .internal = true};
+OPERATION(exp_quotient_op) = {
+    .name = "exp_quotient",
+    ELEMENTWISE(exp_quotient_rule, .arity = 2, .parameters = 1, .textbook = exp_quotient_textbook),
+    .internal = true};
 
 tg_tensor tg_exp(tg_tensor x) { return run_unary(&exp_op, x); }
 tg_tensor tg_exp2(tg_tensor x) { return run_unary(&exp2_op, x); }

@@ -3,22 +3,22 @@
 
 // d/dx ln |Gamma(x)| = digamma(x)
 INLINE vec lgamma_slope(vec x, vec y) { return v_digamma(x); }
-KERNEL(lgamma_kernel)(const call *k) { unary(k, v_lgamma, lgamma_slope); }
+RULE(lgamma_rule)(const call *k) { unary(k, v_lgamma, lgamma_slope); }
 
 // d/dx digamma(x) = polygamma(x, 1)
 INLINE vec digamma_slope(vec x, vec y) { return v_polygamma(x, v_number(1)); }
-KERNEL(digamma_kernel)(const call *k) { unary(k, v_digamma, digamma_slope); }
+RULE(digamma_rule)(const call *k) { unary(k, v_digamma, digamma_slope); }
 
 // d/dx polygamma(x, n) = polygamma(x, n + 1)
 INLINE vec polygamma_slope(vec x, vec n, vec y) { return v_polygamma(x, v_add(n, v_number(1))); }
-KERNEL(polygamma_kernel)(const call *k) { binary(k, v_polygamma, polygamma_slope, NULL); }
+RULE(polygamma_rule)(const call *k) { binary(k, v_polygamma, polygamma_slope, NULL); }
 
 #if !IN_KERNELS
 
-OPERATION(lgamma_op) = {.name = "lgamma", ELEMENTWISE(lgamma_kernel, .arity = 1)};
-OPERATION(digamma_op) = {.name = "digamma", ELEMENTWISE(digamma_kernel, .arity = 1), .internal = true};
+OPERATION(lgamma_op) = {.name = "lgamma", ELEMENTWISE(lgamma_rule, .arity = 1)};
+OPERATION(digamma_op) = {.name = "digamma", ELEMENTWISE(digamma_rule, .arity = 1), .internal = true};
 OPERATION(polygamma_op) = {
-    .name = "polygamma", ELEMENTWISE(polygamma_kernel, .arity = 2, .parameters = 1), .internal = true};
+    .name = "polygamma", ELEMENTWISE(polygamma_rule, .arity = 2, .parameters = 1), .internal = true};
 
 tg_tensor tg_lgamma(tg_tensor x) { return run_unary(&lgamma_op, x); }
 tg_tensor tgi_digamma(tg_tensor x) { return run_unary(&digamma_op, x); }

@@ -3,47 +3,47 @@
 
 // d/dx erf x = (2 / sqrt(pi)) e^(-x^2)
 INLINE vec erf_slope(vec x, vec y) { return v_mul(v_named("2/sqrt(pi)", M_2_SQRTPI), v_exp(v_neg(v_square(x)))); }
-KERNEL(erf_kernel)(const call *k) { unary(k, v_erf, erf_slope); }
+RULE(erf_rule)(const call *k) { unary(k, v_erf, erf_slope); }
 
 // d/dx erfc x = -d/dx erf x
 INLINE vec erfc_slope(vec x, vec y) { return v_neg(erf_slope(x, y)); }
-KERNEL(erfc_kernel)(const call *k) { unary(k, v_erfc, erfc_slope); }
+RULE(erfc_rule)(const call *k) { unary(k, v_erfc, erfc_slope); }
 
 // d/dx Phi(x) = phi(x)
 INLINE vec normal_cdf_slope(vec x, vec y) { return v_normal_pdf(x); }
-KERNEL(normal_cdf_kernel)(const call *k) { unary(k, v_normal_cdf, normal_cdf_slope); }
+RULE(normal_cdf_rule)(const call *k) { unary(k, v_normal_cdf, normal_cdf_slope); }
 
 // d/dx phi(x) = -x phi(x)
-INLINE vec normal_pdf_slope(vec x, vec y) { return v_chain(v_neg(x), y); }
-KERNEL(normal_pdf_kernel)(const call *k) { unary(k, v_normal_pdf, normal_pdf_slope); }
+INLINE vec normal_pdf_slope(vec x, vec y) { return v_mul_or_zero(v_neg(x), y); }
+RULE(normal_pdf_rule)(const call *k) { unary(k, v_normal_pdf, normal_pdf_slope); }
 
 // d/dx x Phi(x) = Phi(x) + x phi(x)
-INLINE vec gelu_value(vec x) { return v_chain(x, v_normal_cdf(x)); }
+INLINE vec gelu_value(vec x) { return v_mul_or_zero(x, v_normal_cdf(x)); }
 INLINE vec gelu_slope(vec x, vec y) { return v_gelu_slope(x); }
-KERNEL(gelu_kernel)(const call *k) { unary_saving(k, gelu_value, gelu_slope); }
+RULE(gelu_rule)(const call *k) { unary_saving(k, gelu_value, gelu_slope); }
 
 // gelu''(x) = (2 - x^2) phi(x)
-INLINE vec gelu_curvature(vec x, vec y) { return v_chain(v_sub(v_number(2), v_square(x)), v_normal_pdf(x)); }
-KERNEL(gelu_slope_kernel)(const call *k) { unary(k, v_gelu_slope, gelu_curvature); }
+INLINE vec gelu_curvature(vec x, vec y) { return v_mul_or_zero(v_sub(v_number(2), v_square(x)), v_normal_pdf(x)); }
+RULE(gelu_slope_rule)(const call *k) { unary(k, v_gelu_slope, gelu_curvature); }
 
 // u = sqrt(2 / pi) (x + 0.044715 x^3)
 INLINE vec gelu_cubic_slope(vec x, vec y) {
   return v_add(v_number(GELU_LINEAR), v_mul(v_number(3 * GELU_CUBIC), v_square(x)));
 }
-KERNEL(gelu_cubic_kernel)(const call *k) { unary(k, v_gelu_cubic, gelu_cubic_slope); }
+RULE(gelu_cubic_rule)(const call *k) { unary(k, v_gelu_cubic, gelu_cubic_slope); }
 
 // d/dx x (1 + tanh u) / 2 = (1 + tanh u + x u' sech^2 u) / 2
-INLINE vec gelu_tanh_value(vec x) { return v_chain(x, v_sigmoid(v_mul(v_number(2), v_gelu_cubic(x)))); }
+INLINE vec gelu_tanh_value(vec x) { return v_mul_or_zero(x, v_sigmoid(v_mul(v_number(2), v_gelu_cubic(x)))); }
 INLINE vec gelu_tanh_slope(vec x, vec y) { return v_gelu_tanh_slope(x); }
-KERNEL(gelu_tanh_kernel)(const call *k) { unary(k, gelu_tanh_value, gelu_tanh_slope); }
+RULE(gelu_tanh_rule)(const call *k) { unary(k, gelu_tanh_value, gelu_tanh_slope); }
 
 // gelu_tanh''(x) = (u' + x u'' / 2 - x u'^2 tanh u) sech^2 u
 INLINE vec gelu_tanh_curvature(vec x, vec y) {
   const vec u = v_gelu_cubic(x), rate = gelu_cubic_slope(x, u);
   const vec rising = v_add(rate, v_mul(v_number(3 * GELU_CUBIC), v_square(x)));
-  return v_chain(v_sub(rising, v_mul(v_mul(x, v_square(rate)), v_tanh(u))), v_sech2(u));
+  return v_mul_or_zero(v_sub(rising, v_mul(v_mul(x, v_square(rate)), v_tanh(u))), v_sech2(u));
 }
-KERNEL(gelu_tanh_slope_kernel)(const call *k) { unary(k, v_gelu_tanh_slope, gelu_tanh_curvature); }
+RULE(gelu_tanh_slope_rule)(const call *k) { unary(k, v_gelu_tanh_slope, gelu_tanh_curvature); }
 
 #if !IN_KERNELS
 
@@ -57,24 +57,19 @@ TEXTBOOK_1(gelu_cubic_textbook,
            v_mul(v_named("sqrt(2/pi)", GELU_LINEAR), v_add(x, v_mul(v_number(0.044715), v_pow(x, v_number(3))))))
 TEXTBOOK_1(gelu_tanh_slope_textbook, gelu_tanh_slope_formula(x))
 
-OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_kernel, .arity = 1)};
-OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_kernel, .arity = 1)};
-OPERATION(normal_cdf_op) = {.name = "normal_cdf", ELEMENTWISE(normal_cdf_kernel, .arity = 1), .internal = true};
-OPERATION(normal_pdf_op) = {.name = "normal_pdf", ELEMENTWISE(normal_pdf_kernel, .arity = 1), .internal = true};
-OPERATION(gelu_op) = {.name = "gelu", SAVING_SLOPE(gelu_kernel)};
-OPERATION(gelu_slope_op) = {.name = "gelu_slope",
-                            ELEMENTWISE(gelu_slope_kernel, .arity = 1),
-                            .internal = true,
-                            .definition = gelu_slope_textbook};
-OPERATION(gelu_cubic_op) = {.name = "gelu_cubic",
-                            ELEMENTWISE(gelu_cubic_kernel, .arity = 1),
-                            .internal = true,
-                            .definition = gelu_cubic_textbook};
-OPERATION(gelu_tanh_op) = {.name = "gelu_tanh", ELEMENTWISE(gelu_tanh_kernel, .arity = 1)};
+OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_rule, .arity = 1)};
+OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_rule, .arity = 1)};
+OPERATION(normal_cdf_op) = {.name = "normal_cdf", ELEMENTWISE(normal_cdf_rule, .arity = 1), .internal = true};
+OPERATION(normal_pdf_op) = {.name = "normal_pdf", ELEMENTWISE(normal_pdf_rule, .arity = 1), .internal = true};
+OPERATION(gelu_op) = {.name = "gelu", SAVING_SLOPE(gelu_rule)};
+OPERATION(gelu_slope_op) = {
+    .name = "gelu_slope", ELEMENTWISE(gelu_slope_rule, .arity = 1, .textbook = gelu_slope_textbook), .internal = true};
+OPERATION(gelu_cubic_op) = {
+    .name = "gelu_cubic", ELEMENTWISE(gelu_cubic_rule, .arity = 1, .textbook = gelu_cubic_textbook), .internal = true};
+OPERATION(gelu_tanh_op) = {.name = "gelu_tanh", ELEMENTWISE(gelu_tanh_rule, .arity = 1)};
 OPERATION(gelu_tanh_slope_op) = {.name = "gelu_tanh_slope",
-                                 ELEMENTWISE(gelu_tanh_slope_kernel, .arity = 1),
-                                 .internal = true,
-                                 .definition = gelu_tanh_slope_textbook};
+                                 ELEMENTWISE(gelu_tanh_slope_rule, .arity = 1, .textbook = gelu_tanh_slope_textbook),
+                                 .internal = true};
 
 tg_tensor tg_erf(tg_tensor x) { return run_unary(&erf_op, x); }
 tg_tensor tg_erfc(tg_tensor x) { return run_unary(&erfc_op, x); }

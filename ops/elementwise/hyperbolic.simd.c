@@ -3,43 +3,43 @@
 
 // d/dx sinh x = cosh x
 INLINE vec sinh_slope(vec x, vec y) { return v_cosh_from_sinh(x, y); }
-KERNEL(sinh_kernel)(const call *k) { unary(k, v_sinh, sinh_slope); }
+RULE(sinh_rule)(const call *k) { unary(k, v_sinh, sinh_slope); }
 
 // d/dx cosh x = sinh x
 INLINE vec cosh_slope(vec x, vec y) { return v_sinh(x); }
-KERNEL(cosh_kernel)(const call *k) { unary(k, v_cosh, cosh_slope); }
+RULE(cosh_rule)(const call *k) { unary(k, v_cosh, cosh_slope); }
 
 // d/dx tanh x = sech^2 x. Written as 1 - y^2, it would be 0 from x = 10 on.
 INLINE vec tanh_slope(vec x, vec y) { return v_sech2(x); }
-KERNEL(tanh_kernel)(const call *k) { unary(k, v_tanh, tanh_slope); }
+RULE(tanh_rule)(const call *k) { unary(k, v_tanh, tanh_slope); }
 
 // d/dx sech^2 x = -2 tanh x sech^2 x
 INLINE vec sech2_slope(vec x, vec y) { return v_mul(v_mul(v_number(-2), v_tanh(x)), y); }
-KERNEL(sech2_kernel)(const call *k) { unary(k, v_sech2, sech2_slope); }
+RULE(sech2_rule)(const call *k) { unary(k, v_sech2, sech2_slope); }
 
 // d/dx asinh x = 1 / sqrt(1 + x^2), where x^2 must not overflow
 INLINE vec asinh_slope(vec x, vec y) { return v_div(v_number(1), v_hypot(v_number(1), x)); }
-KERNEL(asinh_kernel)(const call *k) { unary(k, v_asinh, asinh_slope); }
+RULE(asinh_rule)(const call *k) { unary(k, v_asinh, asinh_slope); }
 
 // d/dx acosh x = 1 / sqrt(x^2 - 1), likewise
 INLINE vec acosh_slope(vec x, vec y) {
   return v_div(v_number(1), v_mul(v_sqrt(v_sub(x, v_number(1))), v_sqrt(v_add(x, v_number(1)))));
 }
-KERNEL(acosh_kernel)(const call *k) { unary(k, v_acosh, acosh_slope); }
+RULE(acosh_rule)(const call *k) { unary(k, v_acosh, acosh_slope); }
 
 // d/dx atanh x = 1 / (1 - x^2)
 INLINE vec atanh_slope(vec x, vec y) { return v_div(v_number(1), v_one_minus_square(x)); }
-KERNEL(atanh_kernel)(const call *k) { unary(k, v_atanh, atanh_slope); }
+RULE(atanh_rule)(const call *k) { unary(k, v_atanh, atanh_slope); }
 
 #if !IN_KERNELS
 
-OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_kernel, .arity = 1)};
-OPERATION(cosh_op) = {.name = "cosh", ELEMENTWISE(cosh_kernel, .arity = 1)};
-OPERATION(tanh_op) = {.name = "tanh", ELEMENTWISE(tanh_kernel, .arity = 1)};
-OPERATION(sech2_op) = {.name = "sech2", ELEMENTWISE(sech2_kernel, .arity = 1), .internal = true};
-OPERATION(asinh_op) = {.name = "asinh", ELEMENTWISE(asinh_kernel, .arity = 1)};
-OPERATION(acosh_op) = {.name = "acosh", ELEMENTWISE(acosh_kernel, .arity = 1)};
-OPERATION(atanh_op) = {.name = "atanh", ELEMENTWISE(atanh_kernel, .arity = 1)};
+OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_rule, .arity = 1)};
+OPERATION(cosh_op) = {.name = "cosh", ELEMENTWISE(cosh_rule, .arity = 1)};
+OPERATION(tanh_op) = {.name = "tanh", ELEMENTWISE(tanh_rule, .arity = 1)};
+OPERATION(sech2_op) = {.name = "sech2", ELEMENTWISE(sech2_rule, .arity = 1), .internal = true};
+OPERATION(asinh_op) = {.name = "asinh", ELEMENTWISE(asinh_rule, .arity = 1)};
+OPERATION(acosh_op) = {.name = "acosh", ELEMENTWISE(acosh_rule, .arity = 1)};
+OPERATION(atanh_op) = {.name = "atanh", ELEMENTWISE(atanh_rule, .arity = 1)};
 
 tg_tensor tg_sinh(tg_tensor x) { return run_unary(&sinh_op, x); }
 tg_tensor tg_cosh(tg_tensor x) { return run_unary(&cosh_op, x); }

@@ -5,24 +5,24 @@
 #define LN_10 2.30258509299404568402
 
 // d/dx ln x = 1 / x
-INLINE vec log_grad(vec grad, vec x, vec y) { return v_chain_div(grad, x); }
-KERNEL(log_kernel)(const call *k) { unary_applied(k, v_log, log_grad); }
+INLINE vec log_grad(vec grad, vec x, vec y) { return v_div(grad, x); }
+RULE(log_rule)(const call *k) { unary_applied(k, v_log, log_grad); }
 
 // d/dx log2(x) = 1 / (x ln 2)
-INLINE vec log2_grad(vec grad, vec x, vec y) { return v_chain_div(v_mul(grad, v_named("1/ln 2", 1 / LN_2)), x); }
-KERNEL(log2_kernel)(const call *k) { unary_applied(k, v_log2, log2_grad); }
+INLINE vec log2_grad(vec grad, vec x, vec y) { return v_div(v_mul(grad, v_named("1/ln 2", 1 / LN_2)), x); }
+RULE(log2_rule)(const call *k) { unary_applied(k, v_log2, log2_grad); }
 
 // d/dx log10(x) = 1 / (x ln 10)
-INLINE vec log10_grad(vec grad, vec x, vec y) { return v_chain_div(v_mul(grad, v_named("1/ln 10", 1 / LN_10)), x); }
-KERNEL(log10_kernel)(const call *k) { unary_applied(k, v_log10, log10_grad); }
+INLINE vec log10_grad(vec grad, vec x, vec y) { return v_div(v_mul(grad, v_named("1/ln 10", 1 / LN_10)), x); }
+RULE(log10_rule)(const call *k) { unary_applied(k, v_log10, log10_grad); }
 
 // d/dx ln(1 + x) = 1 / (1 + x)
-INLINE vec log1p_grad(vec grad, vec x, vec y) { return v_chain_div(grad, v_add(v_number(1), x)); }
-KERNEL(log1p_kernel)(const call *k) { unary_applied(k, v_log1p, log1p_grad); }
+INLINE vec log1p_grad(vec grad, vec x, vec y) { return v_div(grad, v_add(v_number(1), x)); }
+RULE(log1p_rule)(const call *k) { unary_applied(k, v_log1p, log1p_grad); }
 
 // d/dx ln(x / (1 - x)) = 1 / (x (1 - x))
-INLINE vec logit_grad(vec grad, vec x, vec y) { return v_chain_div(grad, v_mul(x, v_sub(v_number(1), x))); }
-KERNEL(logit_kernel)(const call *k) { unary_applied(k, v_logit, logit_grad); }
+INLINE vec logit_grad(vec grad, vec x, vec y) { return v_div(grad, v_mul(x, v_sub(v_number(1), x))); }
+RULE(logit_rule)(const call *k) { unary_applied(k, v_logit, logit_grad); }
 
 // d(a ln b) = ln b da + (a / b) db. Where a is 0 the value is 0, and so is any slope that does not exist.
 INLINE vec xlogy_value(vec a, vec b) {
@@ -31,17 +31,17 @@ INLINE vec xlogy_value(vec a, vec b) {
 INLINE vec xlogy_slope_a(vec a, vec b, vec y) {
   return v_log(v_where(v_eq(a, v_number(0)), v_where(v_le(b, v_number(0)), v_number(1), b), b));
 }
-INLINE vec xlogy_slope_b(vec a, vec b, vec y) { return v_chain_div(a, b); }
-KERNEL(xlogy_kernel)(const call *k) { binary(k, xlogy_value, xlogy_slope_a, xlogy_slope_b); }
+INLINE vec xlogy_slope_b(vec a, vec b, vec y) { return v_div_or_zero(a, b); }
+RULE(xlogy_rule)(const call *k) { binary(k, xlogy_value, xlogy_slope_a, xlogy_slope_b); }
 
 #if !IN_KERNELS
 
-OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_kernel, .arity = 1)};
-OPERATION(log2_op) = {.name = "log2", ELEMENTWISE(log2_kernel, .arity = 1)};
-OPERATION(log10_op) = {.name = "log10", ELEMENTWISE(log10_kernel, .arity = 1)};
-OPERATION(log1p_op) = {.name = "log1p", ELEMENTWISE(log1p_kernel, .arity = 1)};
-OPERATION(logit_op) = {.name = "logit", ELEMENTWISE(logit_kernel, .arity = 1)};
-OPERATION(xlogy_op) = {.name = "xlogy", ELEMENTWISE(xlogy_kernel, .arity = 2)};
+OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_rule, .arity = 1)};
+OPERATION(log2_op) = {.name = "log2", ELEMENTWISE(log2_rule, .arity = 1)};
+OPERATION(log10_op) = {.name = "log10", ELEMENTWISE(log10_rule, .arity = 1)};
+OPERATION(log1p_op) = {.name = "log1p", ELEMENTWISE(log1p_rule, .arity = 1)};
+OPERATION(logit_op) = {.name = "logit", ELEMENTWISE(logit_rule, .arity = 1)};
+OPERATION(xlogy_op) = {.name = "xlogy", .factors = INPUT(0), ELEMENTWISE(xlogy_rule, .arity = 2)};
 
 tg_tensor tg_log(tg_tensor x) { return run_unary(&log_op, x); }
 tg_tensor tg_log2(tg_tensor x) { return run_unary(&log2_op, x); }

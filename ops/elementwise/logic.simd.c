@@ -2,22 +2,22 @@
 #include "ops/rule/elementwise.h"
 
 INLINE mask is_nan(vec x) { return v_ne(x, x); }
-KERNEL(isnan_kernel)(const call *k) { unary_predicate(k, is_nan); }
+RULE(isnan_rule)(const call *k) { unary_predicate(k, is_nan); }
 
 INLINE mask is_infinite(vec x) { return v_eq(v_abs(x), v_number(INFINITY)); }
-KERNEL(isinf_kernel)(const call *k) { unary_predicate(k, is_infinite); }
+RULE(isinf_rule)(const call *k) { unary_predicate(k, is_infinite); }
 
 INLINE mask is_false(vec x) { return v_eq(x, v_number(0)); }
-KERNEL(logical_not_kernel)(const call *k) { unary_predicate(k, is_false); }
+RULE(logical_not_rule)(const call *k) { unary_predicate(k, is_false); }
 
 INLINE vec truth(vec x) { return v_where(is_false(x), v_number(0), v_number(1)); }
 INLINE vec count_true(vec a, vec b) { return v_add(truth(a), truth(b)); }
 INLINE mask both(vec a, vec b) { return v_eq(count_true(a, b), v_number(2)); }
 INLINE mask either(vec a, vec b) { return v_ge(count_true(a, b), v_number(1)); }
 INLINE mask just_one(vec a, vec b) { return v_eq(count_true(a, b), v_number(1)); }
-KERNEL(logical_and_kernel)(const call *k) { predicate(k, both); }
-KERNEL(logical_or_kernel)(const call *k) { predicate(k, either); }
-KERNEL(logical_xor_kernel)(const call *k) { predicate(k, just_one); }
+RULE(logical_and_rule)(const call *k) { predicate(k, both); }
+RULE(logical_or_rule)(const call *k) { predicate(k, either); }
+RULE(logical_xor_rule)(const call *k) { predicate(k, just_one); }
 
 #if !IN_KERNELS
 
@@ -27,12 +27,12 @@ static int64_t and_integers(const int64_t *x) { return x[0] && x[1]; }
 static int64_t or_integers(const int64_t *x) { return x[0] || x[1]; }
 static int64_t xor_integers(const int64_t *x) { return !x[0] != !x[1]; }
 
-OPERATION(isnan_op) = {.name = "isnan", PREDICATE(isnan_kernel, .arity = 1, .integer = never)};
-OPERATION(isinf_op) = {.name = "isinf", PREDICATE(isinf_kernel, .arity = 1, .integer = never)};
-OPERATION(not_op) = {.name = "logical_not", PREDICATE(logical_not_kernel, .arity = 1, .integer = not_integer)};
-OPERATION(and_op) = {.name = "logical_and", PREDICATE(logical_and_kernel, .arity = 2, .integer = and_integers)};
-OPERATION(or_op) = {.name = "logical_or", PREDICATE(logical_or_kernel, .arity = 2, .integer = or_integers)};
-OPERATION(xor_op) = {.name = "logical_xor", PREDICATE(logical_xor_kernel, .arity = 2, .integer = xor_integers)};
+OPERATION(isnan_op) = {.name = "isnan", PREDICATE(isnan_rule, .arity = 1, .integer = never)};
+OPERATION(isinf_op) = {.name = "isinf", PREDICATE(isinf_rule, .arity = 1, .integer = never)};
+OPERATION(not_op) = {.name = "logical_not", PREDICATE(logical_not_rule, .arity = 1, .integer = not_integer)};
+OPERATION(and_op) = {.name = "logical_and", PREDICATE(logical_and_rule, .arity = 2, .integer = and_integers)};
+OPERATION(or_op) = {.name = "logical_or", PREDICATE(logical_or_rule, .arity = 2, .integer = or_integers)};
+OPERATION(xor_op) = {.name = "logical_xor", PREDICATE(logical_xor_rule, .arity = 2, .integer = xor_integers)};
 
 // Inputs of different types become bool, since promotion could turn a non-zero rank-0 input into 0.
 INLINE tg_tensor run_logical(const operation *op, tg_tensor a, tg_tensor b) {

@@ -1,33 +1,33 @@
-// Functions made of straight pieces. At a joint, the slope is PyTorch's.
+// Functions made of straight pieces. At a joint, the slope is PyTorch's. A flat piece stops any gradient, even NaN.
 #include "ops/rule/elementwise.h"
 
 // A step function is flat wherever it has a slope.
-INLINE vec flat(vec x, vec y) { return v_number(0); }
-KERNEL(sign_kernel)(const call *k) { unary(k, v_sign, flat); }
-KERNEL(floor_kernel)(const call *k) { unary(k, v_floor, flat); }
-KERNEL(ceil_kernel)(const call *k) { unary(k, v_ceil, flat); }
-KERNEL(round_kernel)(const call *k) { unary(k, v_round, flat); }
+INLINE vec flat(vec grad, vec x, vec y) { return v_number(0); }
+RULE(sign_rule)(const call *k) { unary_applied(k, v_sign, flat); }
+RULE(floor_rule)(const call *k) { unary_applied(k, v_floor, flat); }
+RULE(ceil_rule)(const call *k) { unary_applied(k, v_ceil, flat); }
+RULE(round_rule)(const call *k) { unary_applied(k, v_round, flat); }
 
 // d/dx |x| = sign x
 INLINE vec abs_slope(vec x, vec y) { return v_sign(x); }
-KERNEL(abs_kernel)(const call *k) { unary(k, v_abs, abs_slope); }
+RULE(abs_rule)(const call *k) { unary(k, v_abs, abs_slope); }
 
 // The larger input has slope 1, and equal ones share it. NaN in either input gives NaN.
 INLINE vec maximum_value(vec a, vec b) { return v_where(v_ne(b, b), b, v_where(v_lt(a, b), b, a)); }
 INLINE vec minimum_value(vec a, vec b) { return v_where(v_ne(b, b), b, v_where(v_gt(a, b), b, a)); }
-INLINE vec first_is_larger(vec a, vec b, vec y) {
-  return v_where(v_eq(a, b), v_number(0.5), v_where(v_lt(a, b), v_number(0), v_number(1)));
+INLINE vec to_first_if_larger(vec grad, vec a, vec b, vec y) {
+  return v_where(v_eq(a, b), v_mul(grad, v_number(0.5)), v_where(v_lt(a, b), v_number(0), grad));
 }
-INLINE vec second_is_larger(vec a, vec b, vec y) { return first_is_larger(b, a, y); }
-KERNEL(maximum_kernel)(const call *k) { binary(k, maximum_value, first_is_larger, second_is_larger); }
-KERNEL(minimum_kernel)(const call *k) { binary(k, minimum_value, second_is_larger, first_is_larger); }
+INLINE vec to_second_if_larger(vec grad, vec a, vec b, vec y) { return to_first_if_larger(grad, b, a, y); }
+RULE(maximum_rule)(const call *k) { binary_applied(k, maximum_value, to_first_if_larger, to_second_if_larger); }
+RULE(minimum_rule)(const call *k) { binary_applied(k, minimum_value, to_second_if_larger, to_first_if_larger); }
 
 // d/dx clamp(x) = 1 from low to high, both included, else 0
 INLINE vec clamp_value(vec x, vec low, vec high) { return minimum_value(maximum_value(x, low), high); }
-INLINE vec clamp_slope(vec x, vec low, vec high, vec y) {
-  return v_where(v_ge(x, low), v_where(v_le(x, high), v_number(1), v_number(0)), v_number(0));
+INLINE vec clamp_grad(vec grad, vec x, vec low, vec high) {
+  return v_where(v_ge(x, low), v_where(v_le(x, high), grad, v_number(0)), v_number(0));
 }
-KERNEL(clamp_kernel)(const call *k) { ternary(k, clamp_value, clamp_slope, NULL, NULL); }
+RULE(clamp_rule)(const call *k) { ternary_applied(k, clamp_value, clamp_grad, NULL, NULL); }
 
 #if !IN_KERNELS
 
@@ -38,20 +38,19 @@ static int64_t maximum_integers(const int64_t *x) { return larger(x[0], x[1]); }
 static int64_t minimum_integers(const int64_t *x) { return smaller(x[0], x[1]); }
 
 OPERATION(sign_op) = {
-    .name = "sign", ELEMENTWISE(sign_kernel, .arity = 1, .integer = sign_integer), .types = TAKES_NUMBERS};
+    .name = "sign", ELEMENTWISE(sign_rule, .arity = 1, .integer = sign_integer), .types = TAKES_NUMBERS};
 OPERATION(floor_op) = {
-    .name = "floor", ELEMENTWISE(floor_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+    .name = "floor", ELEMENTWISE(floor_rule, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
 OPERATION(ceil_op) = {
-    .name = "ceil", ELEMENTWISE(ceil_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+    .name = "ceil", ELEMENTWISE(ceil_rule, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
 OPERATION(round_op) = {
-    .name = "round", ELEMENTWISE(round_kernel, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
-OPERATION(abs_op) = {
-    .name = "abs", ELEMENTWISE(abs_kernel, .arity = 1, .integer = abs_integer), .types = TAKES_NUMBERS};
+    .name = "round", ELEMENTWISE(round_rule, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
+OPERATION(abs_op) = {.name = "abs", ELEMENTWISE(abs_rule, .arity = 1, .integer = abs_integer), .types = TAKES_NUMBERS};
 OPERATION(maximum_op) = {
-    .name = "maximum", ELEMENTWISE(maximum_kernel, .arity = 2, .integer = maximum_integers), .types = TAKES_NUMBERS};
+    .name = "maximum", ELEMENTWISE(maximum_rule, .arity = 2, .integer = maximum_integers), .types = TAKES_NUMBERS};
 OPERATION(minimum_op) = {
-    .name = "minimum", ELEMENTWISE(minimum_kernel, .arity = 2, .integer = minimum_integers), .types = TAKES_NUMBERS};
-OPERATION(clamp_op) = {.name = "clamp", ELEMENTWISE(clamp_kernel, .arity = 3, .parameters = 2)};
+    .name = "minimum", ELEMENTWISE(minimum_rule, .arity = 2, .integer = minimum_integers), .types = TAKES_NUMBERS};
+OPERATION(clamp_op) = {.name = "clamp", ELEMENTWISE(clamp_rule, .arity = 3, .parameters = 2)};
 
 tg_tensor tg_sign(tg_tensor x) { return run_unary(&sign_op, x); }
 tg_tensor tg_floor(tg_tensor x) { return run_unary(&floor_op, x); }

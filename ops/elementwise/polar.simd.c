@@ -4,41 +4,45 @@
 // d hypot(a, b) = (a da + b db) / hypot(a, b)
 INLINE vec hypot_slope_a(vec a, vec b, vec y) { return v_hypot_slope(a, b); }
 INLINE vec hypot_slope_b(vec a, vec b, vec y) { return v_hypot_slope(b, a); }
-KERNEL(hypot_kernel)(const call *k) { binary(k, v_hypot, hypot_slope_a, hypot_slope_b); }
+RULE(hypot_rule)(const call *k) { binary(k, v_hypot, hypot_slope_a, hypot_slope_b); }
 
-// With h = hypot(a, b), d(a / h) = (b / h) (b da - a db) / h^2
-INLINE vec hypot_slope_aa(vec a, vec b, vec y) { return v_chain(v_hypot_slope(b, a), v_atan2_slope(a, b)); }
-INLINE vec hypot_slope_ab(vec a, vec b, vec y) { return v_neg(v_chain(v_hypot_slope(b, a), v_atan2_slope(b, a))); }
-KERNEL(hypot_slope_kernel)(const call *k) { binary(k, v_hypot_slope, hypot_slope_aa, hypot_slope_ab); }
+// With h = hypot(a, b), d(a / h) = (b / h) (b da - a db) / h^2, which at the origin is NaN
+INLINE vec times_b_over_h(vec a, vec b, vec factor) {
+  const vec undefined_at_origin = v_where(v_eq(v_hypot(a, b), v_number(0)), v_number(NAN), v_number(1));
+  return v_mul(v_mul_or_zero(v_hypot_slope(b, a), factor), undefined_at_origin);
+}
+INLINE vec hypot_slope_aa(vec a, vec b, vec y) { return times_b_over_h(a, b, v_atan2_slope(a, b)); }
+INLINE vec hypot_slope_ab(vec a, vec b, vec y) {
+  return v_neg(v_mul_or_zero(v_hypot_slope(b, a), v_atan2_slope(b, a)));
+}
+RULE(hypot_slope_rule)(const call *k) { binary(k, v_hypot_slope, hypot_slope_aa, hypot_slope_ab); }
 
 // d atan2(a, b) = (b da - a db) / (a^2 + b^2)
 INLINE vec atan2_slope_a(vec a, vec b, vec y) { return v_atan2_slope(a, b); }
 INLINE vec atan2_slope_b(vec a, vec b, vec y) { return v_neg(v_atan2_slope(b, a)); }
-KERNEL(atan2_kernel)(const call *k) { binary(k, v_atan2, atan2_slope_a, atan2_slope_b); }
+RULE(atan2_rule)(const call *k) { binary(k, v_atan2, atan2_slope_a, atan2_slope_b); }
 
 // With y = b / (a^2 + b^2) and z = a / (a^2 + b^2), dy = -2 y z da + (z - y) (z + y) db
-INLINE vec atan2_slope_aa(vec a, vec b, vec y) { return v_mul(v_number(-2), v_chain(y, v_atan2_slope(b, a))); }
+INLINE vec atan2_slope_aa(vec a, vec b, vec y) { return v_mul(v_number(-2), v_mul_or_zero(y, v_atan2_slope(b, a))); }
 INLINE vec atan2_slope_ab(vec a, vec b, vec y) {
   const vec z = v_atan2_slope(b, a);
-  return v_chain(v_sub(z, y), v_add(z, y));
+  return v_mul_or_zero(v_sub(z, y), v_add(z, y));
 }
-KERNEL(atan2_slope_kernel)(const call *k) { binary(k, v_atan2_slope, atan2_slope_aa, atan2_slope_ab); }
+RULE(atan2_slope_rule)(const call *k) { binary(k, v_atan2_slope, atan2_slope_aa, atan2_slope_ab); }
 
 #if !IN_KERNELS
 
 TEXTBOOK_2(hypot_slope_textbook, v_div(a, v_hypot(a, b)))
 TEXTBOOK_2(atan2_slope_textbook, v_div(b, v_add(v_square(a), v_square(b))))
 
-OPERATION(hypot_op) = {.name = "hypot", ELEMENTWISE(hypot_kernel, .arity = 2)};
+OPERATION(hypot_op) = {.name = "hypot", ELEMENTWISE(hypot_rule, .arity = 2)};
 OPERATION(hypot_slope_op) = {.name = "hypot_slope",
-                             ELEMENTWISE(hypot_slope_kernel, .arity = 2),
-                             .internal = true,
-                             .definition = hypot_slope_textbook};
-OPERATION(atan2_op) = {.name = "atan2", ELEMENTWISE(atan2_kernel, .arity = 2)};
+                             ELEMENTWISE(hypot_slope_rule, .arity = 2, .textbook = hypot_slope_textbook),
+                             .internal = true};
+OPERATION(atan2_op) = {.name = "atan2", ELEMENTWISE(atan2_rule, .arity = 2)};
 OPERATION(atan2_slope_op) = {.name = "atan2_slope",
-                             ELEMENTWISE(atan2_slope_kernel, .arity = 2),
-                             .internal = true,
-                             .definition = atan2_slope_textbook};
+                             ELEMENTWISE(atan2_slope_rule, .arity = 2, .textbook = atan2_slope_textbook),
+                             .internal = true};
 
 tg_tensor tg_hypot(tg_tensor a, tg_tensor b) { return run_binary(&hypot_op, a, b); }
 tg_tensor tgi_hypot_slope(tg_tensor a, tg_tensor b) { return run_binary(&hypot_slope_op, a, b); }

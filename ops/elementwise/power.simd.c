@@ -3,40 +3,40 @@
 
 // d/dx (1 / x) = -1 / x^2. The gradient goes in first, since y^2 can overflow where grad y^2 does not.
 INLINE vec reciprocal_value(vec x) { return v_div(v_number(1), x); }
-INLINE vec reciprocal_grad(vec grad, vec x, vec y) { return v_chain(v_chain(grad, v_neg(y)), y); }
-KERNEL(reciprocal_kernel)(const call *k) { unary_applied(k, reciprocal_value, reciprocal_grad); }
+INLINE vec reciprocal_grad(vec grad, vec x, vec y) { return v_mul(v_mul(grad, v_neg(y)), y); }
+RULE(reciprocal_rule)(const call *k) { unary_applied(k, reciprocal_value, reciprocal_grad); }
 
 // d/dx sqrt(x) = 1 / (2 sqrt(x))
 INLINE vec sqrt_slope(vec x, vec y) { return v_div(v_number(0.5), y); }
-KERNEL(sqrt_kernel)(const call *k) { unary(k, v_sqrt, sqrt_slope); }
+RULE(sqrt_rule)(const call *k) { unary(k, v_sqrt, sqrt_slope); }
 
 // d/dx x^(-1/2) = -x^(-1/2) / (2 x)
 INLINE vec rsqrt_value(vec x) { return v_div(v_number(1), v_sqrt(x)); }
 INLINE vec rsqrt_slope(vec x, vec y) { return v_div(v_mul(v_number(-0.5), y), x); }
-KERNEL(rsqrt_kernel)(const call *k) { unary(k, rsqrt_value, rsqrt_slope); }
+RULE(rsqrt_rule)(const call *k) { unary(k, rsqrt_value, rsqrt_slope); }
 
 // d/dx x^2 = 2 x
 INLINE vec square_slope(vec x, vec y) { return v_mul(v_number(2), x); }
-KERNEL(square_kernel)(const call *k) { unary(k, v_square, square_slope); }
+RULE(square_rule)(const call *k) { unary(k, v_square, square_slope); }
 
 // d/dx (1 - x^2) = -2 x
 INLINE vec one_minus_square_slope(vec x, vec y) { return v_mul(v_number(-2), x); }
-KERNEL(one_minus_square_kernel)(const call *k) { unary(k, v_one_minus_square, one_minus_square_slope); }
+RULE(one_minus_square_rule)(const call *k) { unary(k, v_one_minus_square, one_minus_square_slope); }
 
 // d(a^b) = b a^(b - 1) da + a^b ln a db
 INLINE vec pow_slope_a(vec a, vec b, vec y) { return v_pow_slope_a(a, b); }
 INLINE vec pow_slope_b(vec a, vec b, vec y) { return v_pow_slope_b(a, b); }
-KERNEL(pow_kernel)(const call *k) { binary(k, v_pow, pow_slope_a, pow_slope_b); }
+RULE(pow_rule)(const call *k) { binary(k, v_pow, pow_slope_a, pow_slope_b); }
 
 // The second derivatives: b (b - 1) a^(b - 2), a^(b - 1) + b a^(b - 1) ln a, and a^b ln^2 a.
-INLINE vec pow_slope_aa(vec a, vec b, vec y) { return v_chain(b, v_pow_slope_a(a, v_sub(b, v_number(1)))); }
+INLINE vec pow_slope_aa(vec a, vec b, vec y) { return v_mul_or_zero(b, v_pow_slope_a(a, v_sub(b, v_number(1)))); }
 INLINE vec pow_slope_ab(vec a, vec b, vec y) {
   const vec lower = v_sub(b, v_number(1));
-  return v_add(v_pow(a, lower), v_chain(b, v_pow_slope_b(a, lower)));
+  return v_add(v_pow(a, lower), v_mul_or_zero(b, v_pow_slope_b(a, lower)));
 }
-INLINE vec pow_slope_bb(vec a, vec b, vec y) { return v_chain(y, v_log(a)); }
-KERNEL(pow_slope_a_kernel)(const call *k) { binary(k, v_pow_slope_a, pow_slope_aa, pow_slope_ab); }
-KERNEL(pow_slope_b_kernel)(const call *k) { binary(k, v_pow_slope_b, pow_slope_ab, pow_slope_bb); }
+INLINE vec pow_slope_bb(vec a, vec b, vec y) { return v_mul_or_zero(y, v_log(a)); }
+RULE(pow_slope_a_rule)(const call *k) { binary(k, v_pow_slope_a, pow_slope_aa, pow_slope_ab); }
+RULE(pow_slope_b_rule)(const call *k) { binary(k, v_pow_slope_b, pow_slope_ab, pow_slope_bb); }
 
 #if !IN_KERNELS
 
@@ -57,25 +57,24 @@ TEXTBOOK_1(one_minus_square_textbook, v_sub(v_number(1), v_square(x)))
 TEXTBOOK_2(pow_slope_a_textbook, v_mul(b, v_pow(a, v_sub(b, v_number(1)))))
 TEXTBOOK_2(pow_slope_b_textbook, v_mul(v_pow(a, b), v_log(a)))
 
-OPERATION(reciprocal_op) = {.name = "reciprocal", ELEMENTWISE(reciprocal_kernel, .arity = 1)};
-OPERATION(sqrt_op) = {.name = "sqrt", ELEMENTWISE(sqrt_kernel, .arity = 1)};
-OPERATION(rsqrt_op) = {.name = "rsqrt", ELEMENTWISE(rsqrt_kernel, .arity = 1)};
+OPERATION(reciprocal_op) = {.name = "reciprocal", ELEMENTWISE(reciprocal_rule, .arity = 1)};
+OPERATION(sqrt_op) = {.name = "sqrt", ELEMENTWISE(sqrt_rule, .arity = 1)};
+OPERATION(rsqrt_op) = {.name = "rsqrt", ELEMENTWISE(rsqrt_rule, .arity = 1)};
 OPERATION(square_op) = {
-    .name = "square", ELEMENTWISE(square_kernel, .arity = 1, .integer = square_integer), .types = TAKES_NUMBERS};
+    .name = "square", ELEMENTWISE(square_rule, .arity = 1, .integer = square_integer), .types = TAKES_NUMBERS};
 OPERATION(one_minus_square_op) = {.name = "one_minus_square",
-                                  ELEMENTWISE(one_minus_square_kernel, .arity = 1),
-                                  .internal = true,
-                                  .definition = one_minus_square_textbook};
-OPERATION(pow_op) = {
-    .name = "pow", ELEMENTWISE(pow_kernel, .arity = 2, .integer = pow_integers), .types = TAKES_NUMBERS};
+                                  ELEMENTWISE(one_minus_square_rule, .arity = 1, .textbook = one_minus_square_textbook),
+                                  .internal = true};
+OPERATION(pow_op) = {.name = "pow",
+                     .factors = INPUT(1),
+                     ELEMENTWISE(pow_rule, .arity = 2, .integer = pow_integers),
+                     .types = TAKES_NUMBERS};
 OPERATION(pow_slope_a_op) = {.name = "pow_slope_a",
-                             ELEMENTWISE(pow_slope_a_kernel, .arity = 2),
-                             .internal = true,
-                             .definition = pow_slope_a_textbook};
+                             ELEMENTWISE(pow_slope_a_rule, .arity = 2, .textbook = pow_slope_a_textbook),
+                             .internal = true};
 OPERATION(pow_slope_b_op) = {.name = "pow_slope_b",
-                             ELEMENTWISE(pow_slope_b_kernel, .arity = 2),
-                             .internal = true,
-                             .definition = pow_slope_b_textbook};
+                             ELEMENTWISE(pow_slope_b_rule, .arity = 2, .textbook = pow_slope_b_textbook),
+                             .internal = true};
 
 tg_tensor tg_reciprocal(tg_tensor x) { return run_unary(&reciprocal_op, x); }
 tg_tensor tg_sqrt(tg_tensor x) { return run_unary(&sqrt_op, x); }

@@ -9,24 +9,25 @@ INLINE vec joined(vec x, vec left, vec right) { return v_where(v_le(x, v_number(
 
 // d/dx max(x, 0) = 1 for x > 0, else 0
 INLINE vec relu_value(vec x) { return joined(x, v_number(0), x); }
-INLINE vec relu_slope(vec x, vec y) { return joined(x, v_number(0), v_number(1)); }
-KERNEL(relu_kernel)(const call *k) { unary(k, relu_value, relu_slope); }
+INLINE vec relu_grad(vec grad, vec x, vec y) { return joined(x, v_number(0), grad); }
+RULE(relu_rule)(const call *k) { unary_applied(k, relu_value, relu_grad); }
 
-// Up to 0, d(a x) = a dx + x da. Only prelu learns a.
+// Up to 0, d(a x) = a dx + x da. Only prelu learns a, so for leaky_relu an a of 0 is a flat piece.
 INLINE vec leaky_value(vec x, vec a) { return joined(x, v_mul(a, x), x); }
-INLINE vec leaky_slope_x(vec x, vec a, vec y) { return joined(x, a, v_number(1)); }
-INLINE vec leaky_slope_a(vec x, vec a, vec y) { return joined(x, x, v_number(0)); }
-KERNEL(leaky_relu_kernel)(const call *k) { binary(k, leaky_value, leaky_slope_x, NULL); }
-KERNEL(prelu_kernel)(const call *k) { binary(k, leaky_value, leaky_slope_x, leaky_slope_a); }
+INLINE vec leaky_grad(vec grad, vec x, vec a, vec y) { return joined(x, v_mul_or_zero(grad, a), grad); }
+INLINE vec prelu_grad_x(vec grad, vec x, vec a, vec y) { return joined(x, v_mul(grad, a), grad); }
+INLINE vec prelu_grad_a(vec grad, vec x, vec a, vec y) { return joined(x, v_mul(grad, x), v_number(0)); }
+RULE(leaky_relu_rule)(const call *k) { binary_applied(k, leaky_value, leaky_grad, NULL); }
+RULE(prelu_rule)(const call *k) { binary_applied(k, leaky_value, prelu_grad_x, prelu_grad_a); }
 
 // Up to 0, d/dx alpha (e^x - 1) = alpha e^x
 INLINE vec elu_value(vec x, vec alpha) { return joined(x, v_mul(alpha, v_expm1(x)), x); }
 INLINE vec elu_slope(vec x, vec alpha, vec y) { return joined(x, v_mul(alpha, v_exp(x)), v_number(1)); }
-KERNEL(elu_kernel)(const call *k) { binary(k, elu_value, elu_slope, NULL); }
+RULE(elu_rule)(const call *k) { binary(k, elu_value, elu_slope, NULL); }
 
 // Up to 0, d/dx alpha (e^(x / alpha) - 1) = e^(x / alpha)
 INLINE vec celu_slope(vec x, vec alpha, vec y) { return joined(x, v_exp_quotient(x, alpha), v_number(1)); }
-KERNEL(celu_kernel)(const call *k) { binary(k, v_celu, celu_slope, NULL); }
+RULE(celu_rule)(const call *k) { binary(k, v_celu, celu_slope, NULL); }
 
 // selu(x) = scale elu(x, alpha), with the two constants that keep a mean of 0 and a variance of 1
 INLINE vec selu_value(vec x) {
@@ -35,7 +36,7 @@ INLINE vec selu_value(vec x) {
 INLINE vec selu_slope(vec x, vec y) {
   return joined(x, v_mul(v_number(SELU_SCALED_ALPHA), v_exp(x)), v_number(SELU_SCALE));
 }
-KERNEL(selu_kernel)(const call *k) { unary(k, selu_value, selu_slope); }
+RULE(selu_rule)(const call *k) { unary(k, selu_value, selu_slope); }
 
 // `middle` strictly between -edge and edge.
 INLINE vec three_pieces(vec x, double edge, vec left, vec middle, vec right) {
@@ -44,24 +45,24 @@ INLINE vec three_pieces(vec x, double edge, vec left, vec middle, vec right) {
 
 // Between -1 and 1, d/dx x = 1
 INLINE vec hardtanh_value(vec x) { return three_pieces(x, 1, v_number(-1), x, v_number(1)); }
-INLINE vec hardtanh_slope(vec x, vec y) { return three_pieces(x, 1, v_number(0), v_number(1), v_number(0)); }
-KERNEL(hardtanh_kernel)(const call *k) { unary(k, hardtanh_value, hardtanh_slope); }
+INLINE vec hardtanh_grad(vec grad, vec x, vec y) { return three_pieces(x, 1, v_number(0), grad, v_number(0)); }
+RULE(hardtanh_rule)(const call *k) { unary_applied(k, hardtanh_value, hardtanh_grad); }
 
 // Between -3 and 3, d/dx (x + 3) / 6 = 1 / 6
 INLINE vec hardsigmoid_value(vec x) {
   return three_pieces(x, 3, v_number(0), v_div(v_add(x, v_number(3)), v_number(6)), v_number(1));
 }
-INLINE vec hardsigmoid_slope(vec x, vec y) {
-  return three_pieces(x, 3, v_number(0), v_named("1/6", 1.0 / 6), v_number(0));
+INLINE vec hardsigmoid_grad(vec grad, vec x, vec y) {
+  return three_pieces(x, 3, v_number(0), v_mul(grad, v_named("1/6", 1.0 / 6)), v_number(0));
 }
-KERNEL(hardsigmoid_kernel)(const call *k) { unary(k, hardsigmoid_value, hardsigmoid_slope); }
+RULE(hardsigmoid_rule)(const call *k) { unary_applied(k, hardsigmoid_value, hardsigmoid_grad); }
 
 // Between -3 and 3, d/dx x (x + 3) / 6 = (x + 1.5) / 3
-INLINE vec hardswish_value(vec x) { return v_chain(x, hardsigmoid_value(x)); }
-INLINE vec hardswish_slope(vec x, vec y) {
-  return three_pieces(x, 3, v_number(0), v_div(v_add(x, v_number(1.5)), v_number(3)), v_number(1));
+INLINE vec hardswish_value(vec x) { return v_mul_or_zero(x, hardsigmoid_value(x)); }
+INLINE vec hardswish_grad(vec grad, vec x, vec y) {
+  return three_pieces(x, 3, v_number(0), v_mul(grad, v_div(v_add(x, v_number(1.5)), v_number(3))), grad);
 }
-KERNEL(hardswish_kernel)(const call *k) { unary(k, hardswish_value, hardswish_slope); }
+RULE(hardswish_rule)(const call *k) { unary_applied(k, hardswish_value, hardswish_grad); }
 
 #if !IN_KERNELS
 
@@ -69,16 +70,16 @@ static int64_t relu_integer(const int64_t *x) { return larger(x[0], 0); }
 static int64_t hardtanh_integer(const int64_t *x) { return smaller(larger(x[0], -1), 1); }
 
 OPERATION(relu_op) = {
-    .name = "relu", ELEMENTWISE(relu_kernel, .arity = 1, .integer = relu_integer), .types = TAKES_NUMBERS};
-OPERATION(leaky_relu_op) = {.name = "leaky_relu", ELEMENTWISE(leaky_relu_kernel, .arity = 2, .parameters = 1)};
-OPERATION(prelu_op) = {.name = "prelu", ELEMENTWISE(prelu_kernel, .arity = 2)};
-OPERATION(elu_op) = {.name = "elu", ELEMENTWISE(elu_kernel, .arity = 2, .parameters = 1)};
-OPERATION(celu_op) = {.name = "celu", ELEMENTWISE(celu_kernel, .arity = 2, .parameters = 1)};
-OPERATION(selu_op) = {.name = "selu", ELEMENTWISE(selu_kernel, .arity = 1)};
+    .name = "relu", ELEMENTWISE(relu_rule, .arity = 1, .integer = relu_integer), .types = TAKES_NUMBERS};
+OPERATION(leaky_relu_op) = {.name = "leaky_relu", ELEMENTWISE(leaky_relu_rule, .arity = 2, .parameters = 1)};
+OPERATION(prelu_op) = {.name = "prelu", ELEMENTWISE(prelu_rule, .arity = 2)};
+OPERATION(elu_op) = {.name = "elu", ELEMENTWISE(elu_rule, .arity = 2, .parameters = 1)};
+OPERATION(celu_op) = {.name = "celu", ELEMENTWISE(celu_rule, .arity = 2, .parameters = 1)};
+OPERATION(selu_op) = {.name = "selu", ELEMENTWISE(selu_rule, .arity = 1)};
 OPERATION(hardtanh_op) = {
-    .name = "hardtanh", ELEMENTWISE(hardtanh_kernel, .arity = 1, .integer = hardtanh_integer), .types = TAKES_NUMBERS};
-OPERATION(hardsigmoid_op) = {.name = "hardsigmoid", ELEMENTWISE(hardsigmoid_kernel, .arity = 1)};
-OPERATION(hardswish_op) = {.name = "hardswish", ELEMENTWISE(hardswish_kernel, .arity = 1)};
+    .name = "hardtanh", ELEMENTWISE(hardtanh_rule, .arity = 1, .integer = hardtanh_integer), .types = TAKES_NUMBERS};
+OPERATION(hardsigmoid_op) = {.name = "hardsigmoid", ELEMENTWISE(hardsigmoid_rule, .arity = 1)};
+OPERATION(hardswish_op) = {.name = "hardswish", ELEMENTWISE(hardswish_rule, .arity = 1)};
 
 tg_tensor tg_relu(tg_tensor x) { return run_unary(&relu_op, x); }
 tg_tensor tg_selu(tg_tensor x) { return run_unary(&selu_op, x); }
@@ -106,15 +107,15 @@ tg_tensor tg_prelu(tg_tensor x, tg_tensor slope) {
   ENTER(tape);
   const node *input = node_of(tape, x), *slopes = node_of(tape, slope);
   if (!input || !slopes) return invalid(tape);
-  const int rank = input->shape->count;
-  const int64_t channels = rank > 1 ? input->shape->at[1] : 1;
-  if (slopes->shape->count > 1 || (slopes->numel != 1 && slopes->numel != channels)) {
+  const int rank = shape_of(input)->count;
+  const int64_t channels = rank > 1 ? shape_of(input)->at[1] : 1;
+  if (shape_of(slopes)->count > 1 || (numel_of(slopes) != 1 && numel_of(slopes) != channels)) {
     return tgi_fail(tape, TG_ERROR_SHAPE,
                     "x is %s but slope is %s; give one slope, or a vector with one for each channel (axis 1)",
-                    SHAPE_TEXT(input->shape), SHAPE_TEXT(slopes->shape));
+                    SHAPE_TEXT(shape_of(input)), SHAPE_TEXT(shape_of(slopes)));
   }
-  tg_dims along_channels = {rank > 1 ? rank - 1 : rank, {slopes->numel, 1, 1, 1, 1, 1, 1}};
-  const bool fits = slopes->shape->count == 0 || along_channels.count == 1;
+  tg_dims along_channels = {rank > 1 ? rank - 1 : rank, {numel_of(slopes), 1, 1, 1, 1, 1, 1}};
+  const bool fits = shape_of(slopes)->count == 0 || along_channels.count == 1;
   return run_binary(&prelu_op, x, fits ? slope : tg_reshape(slope, along_channels));
 }
 

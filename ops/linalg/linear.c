@@ -11,7 +11,7 @@ typedef struct {
 } linear_sizes;
 
 static linear_sizes sizes_of(const node *y) {
-  const tg_dims *x = y->in[X]->shape, *weight = y->in[WEIGHT]->shape;
+  const tg_dims *x = shape_of(y->in[X]), *weight = shape_of(y->in[WEIGHT]);
   return (linear_sizes){tgi_span(x, 0, x->count - 1), weight->at[1], weight->at[0]};
 }
 
@@ -20,31 +20,32 @@ static bool check_shapes(tg_tape *tape, const tg_dims *x, const tg_dims *weight,
     const bool is_transposed = x->count && weight->count == 2 && x->at[x->count - 1] == weight->at[0];
     tgi_fail(tape, TG_ERROR_SHAPE, "x %s and weight %s must be [..., in] and [out, in]%s", SHAPE_TEXT(x),
              SHAPE_TEXT(weight), is_transposed ? "; transpose the weight?" : "");
-  } else if (!is_absent(bias) && (bias->shape->count != 1 || bias->numel != weight->at[0])) {
+  } else if (!is_absent(bias) && (shape_of(bias)->count != 1 || numel_of(bias) != weight->at[0])) {
     tgi_fail(tape, TG_ERROR_SHAPE, "weight %s needs a bias of [%" PRId64 "], not %s", SHAPE_TEXT(weight), weight->at[0],
-             SHAPE_TEXT(bias->shape));
+             SHAPE_TEXT(shape_of(bias)));
   }
   return !failed(tape);
 }
 
 static void linear_forward(tg_tape *tape, node *y) {
   const node *x = y->in[X], *weight = y->in[WEIGHT], *bias = y->in[BIAS];
-  if (!check_shapes(tape, x->shape, weight->shape, bias)) return;
+  if (!check_shapes(tape, shape_of(x), shape_of(weight), bias)) return;
   const linear_sizes s = sizes_of(y);
-  tg_dims shape = *x->shape;
+  tg_dims shape = *shape_of(x);
   shape.at[shape.count - 1] = s.out;
   if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
-  const product p = {s.rows,  s.out, s.in,      row_major(x->data, s.in), transposed(row_major(weight->data, s.in)),
-                     y->data, s.out, bias->data};
+  const product p = {
+      s.rows,     s.out, s.in,         row_major(data_of(x), s.in), transposed(row_major(data_of(weight), s.in)),
+      data_of(y), s.out, data_of(bias)};
   tgi_multiply(tape, y->dtype, &p);
 }
 
 // dx = grad weight, dweight = grad^T x, and dbias is the sum of grad's rows.
 static void linear_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   const linear_sizes s = sizes_of(y);
-  const matrix g = row_major(grad, s.out), x = row_major(y->in[X]->data, s.in),
-               weight = row_major(y->in[WEIGHT]->data, s.in);
-  tgi_unbroadcast(tape, grad, y->shape, 1, y->in[BIAS], into[BIAS]);
+  const matrix g = row_major(grad, s.out), x = row_major(data_of(y->in[X]), s.in),
+               weight = row_major(data_of(y->in[WEIGHT]), s.in);
+  tgi_unbroadcast(tape, grad, shape_of(y), 1, y->in[BIAS], into[BIAS]);
   if (into[WEIGHT].data) {
     tgi_multiply(tape, y->dtype,
                  &(product){s.out, s.in, s.rows, transposed(g), x, into[WEIGHT].data, s.in, .add = into[WEIGHT].add});
@@ -56,13 +57,14 @@ static void linear_backward(tg_tape *tape, const node *y, const void *grad, cons
 
 static tg_tensor linear_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   if (input == X) return tg_matmul(grad, input_of(tape, y, WEIGHT));
-  if (input == BIAS) return tgi_sum_to(grad, y->in[BIAS]->shape);
+  if (input == BIAS) return tgi_sum_to(grad, shape_of(y->in[BIAS]));
   const linear_sizes s = sizes_of(y);
   const tg_tensor columns = tg_transpose(tg_reshape(grad, TG_DIMS(s.rows, s.out)), 0, 1);
   return tg_matmul(columns, tg_reshape(input_of(tape, y, X), TG_DIMS(s.rows, s.in)));
 }
 
 OPERATION(linear_op) = {.name = "linear",
+                        .factors = INPUT(X) | INPUT(WEIGHT),
                         .forward = linear_forward,
                         .backward = linear_backward,
                         .recorded = linear_recorded,

@@ -12,29 +12,29 @@ typedef struct {
 } matmul_sizes;
 
 static tg_dims batch_of(const node *x) {
-  tg_dims batch = *x->shape;
+  tg_dims batch = *shape_of(x);
   batch.count = batch.count > 2 ? batch.count - 2 : 0;
   return batch;
 }
 
 static bool measure(tg_tape *tape, const node *a, const node *b, matmul_sizes *sizes) {
-  const int rank_a = a->shape->count, rank_b = b->shape->count;
+  const int rank_a = shape_of(a)->count, rank_b = shape_of(b)->count;
   if (rank_a == 0 || rank_b == 0) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: a tensor of rank 0 has no inner size; use tg_mul", SHAPE_TEXT(a->shape),
-             SHAPE_TEXT(b->shape));
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: a tensor of rank 0 has no inner size; use tg_mul", SHAPE_TEXT(shape_of(a)),
+             SHAPE_TEXT(shape_of(b)));
     return false;
   }
-  *sizes = (matmul_sizes){.m = rank_a > 1 ? a->shape->at[rank_a - 2] : 1,
-                          .n = rank_b > 1 ? b->shape->at[rank_b - 1] : 1,
-                          .k = a->shape->at[rank_a - 1],
+  *sizes = (matmul_sizes){.m = rank_a > 1 ? shape_of(a)->at[rank_a - 2] : 1,
+                          .n = rank_b > 1 ? shape_of(b)->at[rank_b - 1] : 1,
+                          .k = shape_of(a)->at[rank_a - 1],
                           .batch = {batch_of(a), batch_of(b)}};
-  const int64_t inner = b->shape->at[rank_b > 1 ? rank_b - 2 : 0];
+  const int64_t inner = shape_of(b)->at[rank_b > 1 ? rank_b - 2 : 0];
   if (inner != sizes->k) {
     const char *remedy = rank_b > 1 && sizes->n == sizes->k ? "; transpose b?"
                          : rank_a > 1 && sizes->m == inner  ? "; transpose a?"
                                                             : "";
-    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: inner sizes %" PRId64 " and %" PRId64 " differ%s", SHAPE_TEXT(a->shape),
-             SHAPE_TEXT(b->shape), sizes->k, inner, remedy);
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: inner sizes %" PRId64 " and %" PRId64 " differ%s", SHAPE_TEXT(shape_of(a)),
+             SHAPE_TEXT(shape_of(b)), sizes->k, inner, remedy);
     return false;
   }
   return tgi_broadcast_shapes(tape, &sizes->batch[0], &sizes->batch[1], &sizes->whole_batch);
@@ -128,20 +128,20 @@ static tg_dims with_matrix(tg_dims batch, int64_t rows, int64_t columns) {
 
 static void matmul_forward(tg_tape *tape, node *y) {
   const node *a = y->in[0], *b = y->in[1];
-  matmul_sizes *sizes = y->capture;
+  matmul_sizes *sizes = capture_of(y);
   if (!measure(tape, a, b, sizes)) return;
   const tg_dims shape =
-      with_matrix(sizes->whole_batch, a->shape->count > 1 ? sizes->m : -1, b->shape->count > 1 ? sizes->n : -1);
-  if (!tgi_give_value(tape, y, a->dtype, &shape) || y->numel == 0) return;
+      with_matrix(sizes->whole_batch, shape_of(a)->count > 1 ? sizes->m : -1, shape_of(b)->count > 1 ? sizes->n : -1);
+  if (!tgi_give_value(tape, y, a->dtype, &shape) || numel_of(y) == 0) return;
   const matmul_sizes s = folded(sizes);
-  const product p = {s.m, s.n, s.k, row_major(a->data, s.k), row_major(b->data, s.n), y->data, s.n};
+  const product p = {s.m, s.n, s.k, row_major(data_of(a), s.k), row_major(data_of(b), s.n), data_of(y), s.n};
   multiply_batch(&(batched_product){tape, y->dtype, p, &s.whole_batch, {&s.batch[0], &s.batch[1], &s.whole_batch}});
 }
 
 // da = grad b^T and db = a^T grad, summed over the batch where that input was broadcast.
 static void matmul_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const matmul_sizes s = folded(y->capture);
-  const matrix a = row_major(y->in[0]->data, s.k), b = row_major(y->in[1]->data, s.n), g = row_major(grad, s.n);
+  const matmul_sizes s = folded(capture_of(y));
+  const matrix a = row_major(data_of(y->in[0]), s.k), b = row_major(data_of(y->in[1]), s.n), g = row_major(grad, s.n);
   batched_product jobs[2] = {
       {tape,
        y->dtype,
@@ -155,7 +155,7 @@ static void matmul_backward(tg_tape *tape, const node *y, const void *grad, cons
        {&s.batch[0], &s.whole_batch, &s.batch[1]}},
   };
   for (int i = 0; i < 2; i++) {
-    if (!into[i].data || y->in[i]->numel == 0) continue;
+    if (!into[i].data || numel_of(y->in[i]) == 0) continue;
     const bool summed = count_of(&s.batch[i]) != count_of(&s.whole_batch);
     if (summed) tgi_ready_to_add(into[i], y->in[i]);
     jobs[i].p.add = into[i].add || summed;
@@ -164,15 +164,16 @@ static void matmul_backward(tg_tape *tape, const node *y, const void *grad, cons
 }
 
 static tg_tensor matmul_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const matmul_sizes s = folded(y->capture);
+  const matmul_sizes s = folded(capture_of(y));
   const tg_dims shapes[2] = {with_matrix(s.batch[0], s.m, s.k), with_matrix(s.batch[1], s.k, s.n)};
   const tg_tensor g = tg_reshape(grad, with_matrix(s.whole_batch, s.m, s.n));
   const tg_tensor other = tg_transpose(tg_reshape(input_of(tape, y, 1 - input), shapes[1 - input]), -1, -2);
   const tg_tensor each = input == 0 ? tg_matmul(g, other) : tg_matmul(other, g);
-  return tg_reshape(tgi_sum_to(each, &shapes[input]), *y->in[input]->shape);
+  return tg_reshape(tgi_sum_to(each, &shapes[input]), *shape_of(y->in[input]));
 }
 
 OPERATION(matmul_op) = {.name = "matmul",
+                        .factors = ALL_INPUTS,
                         .forward = matmul_forward,
                         .capture_size = sizeof(matmul_sizes),
                         .backward = matmul_backward,

@@ -19,16 +19,16 @@ static tg_dims ending_in(tg_dims shape, int64_t rows, int64_t columns) {
 }
 
 static attention_call call_for(const node *y) {
-  const tg_dims *q = y->in[QUERY]->shape, *v = y->in[VALUE]->shape;
-  attention_call call = {*(const attention_settings *)y->capture,
+  const tg_dims *q = shape_of(y->in[QUERY]), *v = shape_of(y->in[VALUE]);
+  attention_call call = {*(const attention_settings *)capture_of(y),
                          .heads = tgi_span(q, 0, q->count - 2),
                          .queries = from_end(q, 2),
                          .keys = from_end(v, 2),
                          .dim = from_end(q, 1),
                          .values = from_end(v, 1)};
-  for (int i = 0; i < ATTENTION_INPUTS; i++) call.in[i] = y->in[i]->data;
+  for (int i = 0; i < ATTENTION_INPUTS; i++) call.in[i] = data_of(y->in[i]);
   call.scores = ending_in(*q, call.queries, call.keys);
-  if (call.in[MASK]) call.mask_strides = tgi_broadcast_strides(y->in[MASK]->shape, &call.scores);
+  if (call.in[MASK]) call.mask_strides = tgi_broadcast_strides(shape_of(y->in[MASK]), &call.scores);
   return call;
 }
 
@@ -43,18 +43,18 @@ static void run_forward(tg_tape *tape, node *y) {
   attention_call call = call_for(y);
   const tg_dims shape = ending_in(call.scores, call.queries, call.values);
   if (!tgi_give_value(tape, y, y->in[QUERY]->dtype, &shape)) return;
-  call.result = y->data;
-  if (y->numel && call.keys) {
+  call.result = data_of(y);
+  if (numel_of(y) && call.keys) {
     DISPATCH(attention_forward, tape, y->dtype)(tape, &call, saves_weights(y, &call));
-    *(attention_settings *)y->capture = call.settings;
+    *(attention_settings *)capture_of(y) = call.settings;
   } else {
-    tgi_fill(y->data, y->dtype, y->numel, 0);
+    tgi_fill(data_of(y), y->dtype, numel_of(y), 0);
   }
 }
 
 static void run_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   attention_call call = call_for(y);
-  if (!y->numel || !call.keys) {
+  if (!numel_of(y) || !call.keys) {
     for (int i = 0; i < ATTENTION_INPUTS; i++) tgi_ready_to_add(into[i], y->in[i]);
     return;
   }
@@ -71,7 +71,7 @@ static void run_backward(tg_tape *tape, const node *y, const void *grad, const g
 static tg_tensor causal_mask(tg_tape *tape, const attention_call *call) {
   const node *seen = tgi_new_constant(tape, TG_BOOL, &TG_DIMS(call->queries, call->keys));
   if (!seen) return invalid(tape);
-  for (int64_t i = 0; i < seen->numel; i++) ((bool *)seen->data)[i] = i % call->keys <= i / call->keys;
+  for (int64_t i = 0; i < numel_of(seen); i++) ((bool *)data_of(seen))[i] = i % call->keys <= i / call->keys;
   return handle_of(tape, seen);
 }
 
@@ -100,9 +100,10 @@ OPERATION(attention_op) = {.name = "attention",
 static bool broadcast_inputs(tg_tape *tape, tg_tensor *in, tg_dims *scores) {
   const node *q = node_of(tape, in[QUERY]), *k = node_of(tape, in[KEY]), *v = node_of(tape, in[VALUE]);
   if (!q || !k || !v) return false;
-  const tg_dims *shapes[] = {q->shape, k->shape, v->shape};
+  const tg_dims *shapes[] = {shape_of(q), shape_of(k), shape_of(v)};
   const char *problem = NULL;
-  *scores = (tg_dims){(int)larger(q->shape->count, larger(k->shape->count, v->shape->count)), {1, 1, 1, 1, 1, 1, 1, 1}};
+  *scores = (tg_dims){(int)larger(shape_of(q)->count, larger(shape_of(k)->count, shape_of(v)->count)),
+                      {1, 1, 1, 1, 1, 1, 1, 1}};
   for (int i = QUERY; i <= VALUE; i++) {
     if (shapes[i]->count < 2) problem = "each must be [..., length, dim]";
     for (int back = 3; back <= shapes[i]->count; back++) {
@@ -112,14 +113,15 @@ static bool broadcast_inputs(tg_tape *tape, tg_tensor *in, tg_dims *scores) {
         problem = "the leading sizes do not broadcast";
     }
   }
-  if (!problem && from_end(q->shape, 1) != from_end(k->shape, 1)) problem = "q and k must have the same last size";
-  if (!problem && from_end(k->shape, 2) != from_end(v->shape, 2)) problem = "k and v must have the same length";
+  if (!problem && from_end(shape_of(q), 1) != from_end(shape_of(k), 1))
+    problem = "q and k must have the same last size";
+  if (!problem && from_end(shape_of(k), 2) != from_end(shape_of(v), 2)) problem = "k and v must have the same length";
   if (problem) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "q %s, k %s and v %s: %s", SHAPE_TEXT(q->shape), SHAPE_TEXT(k->shape),
-             SHAPE_TEXT(v->shape), problem);
+    tgi_fail(tape, TG_ERROR_SHAPE, "q %s, k %s and v %s: %s", SHAPE_TEXT(shape_of(q)), SHAPE_TEXT(shape_of(k)),
+             SHAPE_TEXT(shape_of(v)), problem);
     return false;
   }
-  *scores = ending_in(*scores, from_end(q->shape, 2), from_end(k->shape, 2));
+  *scores = ending_in(*scores, from_end(shape_of(q), 2), from_end(shape_of(k), 2));
   for (int i = QUERY; i <= VALUE; i++) {
     const tg_dims shape = ending_in(*scores, from_end(shapes[i], 2), from_end(shapes[i], 1));
     if (!tgi_same_shape(&shape, shapes[i])) in[i] = tg_broadcast_to(in[i], shape);
@@ -132,13 +134,13 @@ static bool broadcast_inputs(tg_tape *tape, tg_tensor *in, tg_dims *scores) {
 static tg_tensor additive_mask(tg_tape *tape, tg_tensor mask, const tg_dims *scores, tg_dtype q_type) {
   const node *n = node_of(tape, mask);
   if (!n) return invalid(tape);
-  bool fits = n->shape->count <= scores->count;
-  for (int back = 1; fits && back <= n->shape->count; back++) {
-    fits = from_end(n->shape, back) == 1 || from_end(n->shape, back) == from_end(scores, back);
+  bool fits = shape_of(n)->count <= scores->count;
+  for (int back = 1; fits && back <= shape_of(n)->count; back++) {
+    fits = from_end(shape_of(n), back) == 1 || from_end(shape_of(n), back) == from_end(scores, back);
   }
   if (!fits) {
     return tgi_fail(tape, TG_ERROR_SHAPE, "mask %s does not broadcast to [..., queries, keys], which is %s",
-                    SHAPE_TEXT(n->shape), SHAPE_TEXT(scores));
+                    SHAPE_TEXT(shape_of(n)), SHAPE_TEXT(scores));
   }
   if (is_integer(n->dtype)) {
     return tgi_fail(tape, TG_ERROR_DTYPE,

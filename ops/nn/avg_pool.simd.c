@@ -78,27 +78,27 @@ KERNEL_TABLE(avg_pool, const void *, int64_t, int64_t);
 KERNEL_TABLE(avg_unpool, const void *, int64_t, int64_t);
 
 static void apply(const tg_tape *tape, const node *y, bool adjoint, const void *from, gradient into) {
-  const avg_pool_capture *c = y->capture;
+  const avg_pool_capture *c = capture_of(y);
   tgi_share_planes(&c->sizes, DISPATCH(adjoint ? avg_unpool : avg_pool, tape, y->dtype),
                    &(avg_pool_call){c, from, into});
 }
 
 static void avg_pool_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  avg_pool_capture *c = y->capture;
-  if (!c->adjoint) c->shape = *x->shape;
+  avg_pool_capture *c = capture_of(y);
+  if (!c->adjoint) c->shape = *shape_of(x);
   if (!tgi_plan_pool(tape, &c->shape, &c->options, &c->sizes)) return;
   if (!tgi_give_value(tape, y, x->dtype, c->adjoint ? &c->shape : &c->sizes.pooled_shape)) return;
-  apply(tape, y, c->adjoint, x->data, (gradient){y->data, false});
+  apply(tape, y, c->adjoint, data_of(x), (gradient){data_of(y), false});
 }
 
 static void avg_pool_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  apply(tape, y, !((const avg_pool_capture *)y->capture)->adjoint, grad, into[0]);
+  apply(tape, y, !((const avg_pool_capture *)capture_of(y))->adjoint, grad, into[0]);
 }
 
 static tg_tensor avg_pool_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape, (void)input;
-  const avg_pool_capture *c = y->capture;
+  const avg_pool_capture *c = capture_of(y);
   return c->adjoint ? tg_avg_pool2d(grad, c->options) : tgi_avg_unpool2d(grad, c->shape, c->options);
 }
 

@@ -5,7 +5,7 @@
 #if IN_KERNELS
 INLINE vec bce_value(vec x, vec t) {
   const vec zero = v_number(0);
-  const vec loss = v_chain(1 - t, v_max(x, zero)) + v_chain(t, v_max(-x, zero)) + v_softplus(-v_abs(x));
+  const vec loss = v_mul_or_zero(1 - t, v_max(x, zero)) + v_mul_or_zero(t, v_max(-x, zero)) + v_softplus(-v_abs(x));
   return v_where(v_ne(t, t), t, loss);
 }
 #else
@@ -18,13 +18,13 @@ INLINE vec bce_slope_x(vec x, vec t, vec y) {
 }
 // d/dt = -x
 INLINE vec bce_slope_t(vec x, vec t, vec y) { return v_neg(x); }
-KERNEL(bce_kernel)(const call *k) { binary(k, bce_value, bce_slope_x, bce_slope_t); }
+RULE(bce_rule)(const call *k) { binary(k, bce_value, bce_slope_x, bce_slope_t); }
 
 #if !IN_KERNELS
 
 #include "ops/nn/loss.h"
 
-OPERATION(bce_op) = {.name = "binary_cross_entropy", ELEMENTWISE(bce_kernel, .arity = 2), .internal = true};
+OPERATION(bce_op) = {.name = "binary_cross_entropy", ELEMENTWISE(bce_rule, .arity = 2), .internal = true};
 
 tg_tensor tg_bce_with_logits(tg_tensor logits, tg_tensor target) {
   tg_tape *tape = TAPE_OF(logits, target);

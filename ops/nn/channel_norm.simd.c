@@ -22,13 +22,13 @@ typedef struct {
 #if IN_KERNELS
 
 INLINE real of_plane(const channel_job *j, int input, int64_t plane, real otherwise) {
-  const real *vector = j->y->in[input]->data;
+  const real *vector = data_of(j->y->in[input]);
   return vector ? vector[plane % j->channels] : otherwise;
 }
 
 KERNEL(channel_norm_sets)(const void *job, int64_t first, int64_t end) {
   const channel_job *j = job;
-  const channel_capture *c = j->y->capture;
+  const channel_capture *c = capture_of(j->y);
   const int64_t size = j->plane_size;
   const group_shape set_shape =
       j->plane_step == 1 ? (group_shape){1, 0, j->planes * size} : (group_shape){j->planes, j->plane_step * size, size};
@@ -50,7 +50,7 @@ KERNEL(channel_norm_gradient_sets)(const void *job, int64_t first, int64_t end) 
   const int64_t size = j->plane_size;
   const bool add = j->to.add;
   for (int64_t set = first; set < end; set++) {
-    const lane_moments m = in_lanes(&((const channel_capture *)j->y->capture)->saved[set]);
+    const lane_moments m = in_lanes(&((const channel_capture *)capture_of(j->y))->saved[set]);
     compensated h_sum = {0}, hz_sum = {0};
     for (int64_t p = 0, plane = set * j->set_step; p < j->planes; p++, plane += j->plane_step) {
       const real *x = (const real *)j->x + plane * size, *grad = (const real *)j->grad + plane * size;
@@ -96,11 +96,11 @@ enum { CHANNEL_AXIS = 1, SMALLEST_FAST_PLANE = 16 };
 
 // For a y that is not empty. Batch norm copies small planes together, so that each channel is one large plane.
 static channel_job plan_job(tg_tape *tape, const node *y, row_layout *copied) {
-  const int64_t groups = ((const channel_capture *)y->capture)->groups;
-  channel_job j = {y, y->shape->at[0], y->shape->at[CHANNEL_AXIS], tgi_span(y->shape, 2, y->shape->count)};
+  const int64_t groups = ((const channel_capture *)capture_of(y))->groups;
+  channel_job j = {y, shape_of(y)->at[0], shape_of(y)->at[CHANNEL_AXIS], tgi_span(shape_of(y), 2, shape_of(y)->count)};
   copied->in_order = true;
   if (!groups && j.plane_size < SMALLEST_FAST_PLANE) {
-    tgi_plan_rows(copied, y->shape, ~(1U << CHANNEL_AXIS));
+    tgi_plan_rows(copied, shape_of(y), ~(1U << CHANNEL_AXIS));
     j.plane_size *= j.samples;
     j.samples = 1;
   }
@@ -108,7 +108,7 @@ static channel_job plan_job(tg_tape *tape, const node *y, row_layout *copied) {
   j.planes = groups ? j.channels / groups : j.samples;
   j.set_step = groups ? j.planes : 1;
   j.plane_step = groups ? 1 : j.channels;
-  j.x = tgi_read_rows(tape, copied, y->dtype, y->in[NORM_X]->data);
+  j.x = tgi_read_rows(tape, copied, y->dtype, data_of(y->in[NORM_X]));
   return j;
 }
 
@@ -120,16 +120,16 @@ static void run_job(tg_tape *tape, range_kernel kernel, channel_job *j, const ro
 }
 
 static void channel_forward(tg_tape *tape, node *y) {
-  channel_capture *c = y->capture;
-  if (!tgi_start_norm(tape, y, CHANNEL_AXIS, c->eps) || y->numel == 0) return;
+  channel_capture *c = capture_of(y);
+  if (!tgi_start_norm(tape, y, CHANNEL_AXIS, c->eps) || numel_of(y) == 0) return;
   row_layout copied;
   channel_job job = plan_job(tape, y, &copied);
   c->saved = tgi_keep(tape, job.sets, sizeof *c->saved);
-  run_job(tape, DISPATCH(channel_norm_sets, tape, y->dtype), &job, &copied, (gradient){y->data, false});
+  run_job(tape, DISPATCH(channel_norm_sets, tape, y->dtype), &job, &copied, (gradient){data_of(y), false});
 }
 
 static void channel_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  if (y->numel == 0) {
+  if (numel_of(y) == 0) {
     for (int i = 0; i < NORM_INPUTS; i++) tgi_ready_to_add(into[i], y->in[i]);
     return;
   }
@@ -146,12 +146,12 @@ static void channel_backward(tg_tape *tape, const node *y, const void *grad, con
 }
 
 static tg_tensor channel_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const channel_capture *c = y->capture;
-  const int64_t sets = c->groups ? c->groups : y->shape->at[CHANNEL_AXIS];
-  const int64_t rest = y->numel ? y->numel / y->shape->at[0] / sets : 0;
-  const tg_tensor x = tg_reshape(in[NORM_X], TG_DIMS(y->shape->at[0], sets, rest));
+  const channel_capture *c = capture_of(y);
+  const int64_t sets = c->groups ? c->groups : shape_of(y)->at[CHANNEL_AXIS];
+  const int64_t rest = numel_of(y) ? numel_of(y) / shape_of(y)->at[0] / sets : 0;
+  const tg_tensor x = tg_reshape(in[NORM_X], TG_DIMS(shape_of(y)->at[0], sets, rest));
   const tg_tensor z = tgi_normalized(tape, x, c->groups ? TG_DIMS(2) : TG_DIMS(0, 2), true, c->eps);
-  return tgi_affine(tg_reshape(z, *y->shape), in[NORM_WEIGHT], in[NORM_BIAS], CHANNEL_AXIS);
+  return tgi_affine(tg_reshape(z, *shape_of(y)), in[NORM_WEIGHT], in[NORM_BIAS], CHANNEL_AXIS);
 }
 
 #define OVER_PLANES                                                                                  \
@@ -163,8 +163,8 @@ OPERATION(batch_norm_op) = {.name = "batch_norm", OVER_PLANES};
 
 static const node *node_with_channels(tg_tape *tape, tg_tensor x) {
   const node *n = node_of(tape, x);
-  if (!n || n->shape->count > CHANNEL_AXIS) return n;
-  tgi_fail(tape, TG_ERROR_SHAPE, "x has shape %s, not [batch, channels, ...]", SHAPE_TEXT(n->shape));
+  if (!n || shape_of(n)->count > CHANNEL_AXIS) return n;
+  tgi_fail(tape, TG_ERROR_SHAPE, "x has shape %s, not [batch, channels, ...]", SHAPE_TEXT(shape_of(n)));
   return NULL;
 }
 
@@ -174,9 +174,9 @@ tg_tensor tg_group_norm(tg_tensor x, int64_t groups, tg_tensor weight, tg_tensor
   const node *n = node_with_channels(tape, x);
   if (!n) return invalid(tape);
   if (groups < 1) return tgi_fail(tape, TG_ERROR_ARGUMENT, "groups is %" PRId64 "; use 1 or more", groups);
-  if (n->shape->at[CHANNEL_AXIS] % groups) {
+  if (shape_of(n)->at[CHANNEL_AXIS] % groups) {
     return tgi_fail(tape, TG_ERROR_SHAPE, "the channels of %s, on axis 1, do not divide into %" PRId64 " groups",
-                    SHAPE_TEXT(n->shape), groups);
+                    SHAPE_TEXT(shape_of(n)), groups);
   }
   return tgi_run(tape, &group_norm_op, (const tg_tensor[]){x, weight, bias}, NORM_INPUTS,
                  &(channel_capture){groups, eps});
@@ -218,17 +218,18 @@ static tg_tensor with_statistics(tg_tape *tape, tg_tensor x, const tg_tensor run
 
 // Moves the mean and the unbiased variance towards the batch's: both or neither.
 static void update_statistics(tg_tape *tape, const node *y, const tg_tensor running[2], double momentum) {
-  const moments *saved = ((const channel_capture *)y->capture)->saved;
-  const int64_t channels = y->shape->at[CHANNEL_AXIS], count = y->numel / channels;
+  const moments *saved = ((const channel_capture *)capture_of(y))->saved;
+  const int64_t channels = shape_of(y)->at[CHANNEL_AXIS], count = numel_of(y) / channels;
   const tg_mark mark = tg_tape_mark(tape);
   tg_tensor updated[2];
   for (int i = 0; i < 2; i++) {
-    const node *old = node_of(tape, running[i]), *next = old ? tgi_new_constant(tape, TG_F64, old->shape) : NULL;
+    const node *old = node_of(tape, running[i]), *next = old ? tgi_new_constant(tape, TG_F64, shape_of(old)) : NULL;
     if (!next) return;
     for (int64_t c = 0; c < channels; c++) {
       const moments *m = &saved[c];
       const double scaled = i == 0 ? m->centre + m->residual : m->squares / (double)(count - 1) / m->scale;
-      ((double *)next->data)[c] = (1 - momentum) * tgi_read(old->data, old->dtype, c) + momentum * scaled / m->scale;
+      ((double *)data_of(next))[c] =
+          (1 - momentum) * tgi_read(data_of(old), old->dtype, c) + momentum * scaled / m->scale;
     }
     updated[i] = handle_of(tape, next);
   }
@@ -254,14 +255,14 @@ tg_tensor tg_batch_norm(tg_tensor x, tg_tensor running_mean, tg_tensor running_v
   if (failed(tape)) return invalid(tape);
   const tg_tensor running[] = {running_mean, running_var};
   if (!training) return with_statistics(tape, x, running, weight, bias, eps);
-  if (n->numel && n->numel == n->shape->at[CHANNEL_AXIS]) {
+  if (numel_of(n) && numel_of(n) == shape_of(n)->at[CHANNEL_AXIS]) {
     return tgi_fail(tape, TG_ERROR_SHAPE, "%s has one value a channel, and so no variance; train on a larger batch",
-                    SHAPE_TEXT(n->shape));
+                    SHAPE_TEXT(shape_of(n)));
   }
   const tg_tensor y =
       tgi_run(tape, &batch_norm_op, (const tg_tensor[]){x, weight, bias}, NORM_INPUTS, &(channel_capture){0, eps});
   const node *result = node_of(tape, y);
-  if (result && result->numel && !is_none(running_mean)) {
+  if (result && numel_of(result) && !is_none(running_mean)) {
     update_statistics(tape, result->op == &batch_norm_op ? result : result->in[0], running, momentum);  // or its cast
   }
   return failed(tape) ? invalid(tape) : y;

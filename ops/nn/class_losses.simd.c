@@ -87,14 +87,14 @@ static bool is_ignoring(const tg_class_loss_options *options) { return options->
 // ---- Labels ----
 
 static bool check_label_shape(tg_tape *tape, const node *scores, const node *target) {
-  tg_dims expected = *scores->shape;
+  tg_dims expected = *shape_of(scores);
   expected.count--;
   if (!is_integer(target->dtype)) {
     tgi_fail(tape, TG_ERROR_DTYPE, "the target is %s, but class numbers are integers; convert it with tg_cast",
              tg_dtype_name(target->dtype));
-  } else if (!tgi_same_shape(&expected, target->shape)) {
+  } else if (!tgi_same_shape(&expected, shape_of(target))) {
     tgi_fail(tape, TG_ERROR_SHAPE, "%s has its classes on the last axis, so it needs class numbers of shape %s, not %s",
-             SHAPE_TEXT(scores->shape), SHAPE_TEXT(&expected), SHAPE_TEXT(target->shape));
+             SHAPE_TEXT(shape_of(scores)), SHAPE_TEXT(&expected), SHAPE_TEXT(shape_of(target)));
   }
   return !failed(tape);
 }
@@ -102,21 +102,22 @@ static bool check_label_shape(tg_tape *tape, const node *scores, const node *tar
 // Checks y's class numbers, and starts a job with them in scratch memory. False if the tape has failed.
 static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
   const node *scores = y->in[0], *target = y->in[1];
-  const tg_class_loss_options *options = y->capture;
-  int64_t *labels = check_label_shape(tape, scores, target) ? tgi_scratch(tape, target->numel, sizeof *labels) : NULL;
+  const tg_class_loss_options *options = capture_of(y);
+  int64_t *labels =
+      check_label_shape(tape, scores, target) ? tgi_scratch(tape, numel_of(target), sizeof *labels) : NULL;
   if (!labels) return false;
-  tgi_convert(labels, TG_I64, target->data, target->dtype, target->numel);
-  job->rows = job->counted = target->numel;
-  job->classes = scores->shape->at[scores->shape->count - 1];
+  tgi_convert(labels, TG_I64, data_of(target), target->dtype, numel_of(target));
+  job->rows = job->counted = numel_of(target);
+  job->classes = shape_of(scores)->at[shape_of(scores)->count - 1];
   job->labels = labels;
   for (int64_t row = 0; row < job->rows; row++) {
     if (is_ignoring(options) && labels[row] == options->ignored_class) {
       labels[row] = IGNORED;
       job->counted--;
     } else if (labels[row] < 0 || labels[row] >= job->classes) {
-      const tg_dims position = tgi_position(target->shape, row);
+      const tg_dims position = tgi_position(shape_of(target), row);
       tgi_fail(tape, TG_ERROR_INDEX, "label %" PRId64 " at %s is out of range: %s has %" PRId64 " classes, from 0",
-               labels[row], SHAPE_TEXT(&position), SHAPE_TEXT(scores->shape), job->classes);
+               labels[row], SHAPE_TEXT(&position), SHAPE_TEXT(shape_of(scores)), job->classes);
       return false;
     }
   }
@@ -132,24 +133,24 @@ static bool start_forward(tg_tape *tape, node *y, class_job *job) {
 static void give_mean_loss(tg_tape *tape, node *y, const class_job *job) {
   double mean = 0;
   tgi_sum_floats(tape, TG_F64, job->losses, &TG_DIMS(job->rows), 1, 1, (double)job->counted, (gradient){&mean, false});
-  tgi_write(y->data, y->dtype, 0, mean);
+  tgi_write(data_of(y), y->dtype, 0, mean);
 }
 
 // ---- Negative log-likelihood: the mean of -((1 - smoothing) x[label] + smoothing mean x) ----
 
 static void nll_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const double smoothing = ((const tg_class_loss_options *)y->capture)->label_smoothing;
+  const double smoothing = ((const tg_class_loss_options *)capture_of(y))->label_smoothing;
   class_job job;
   if (!start_forward(tape, y, &job)) return;
   const gradient means = {smoothing ? tgi_scratch(tape, job.rows, size_of(x->dtype)) : NULL, false};
   const tg_dims matrix = TG_DIMS(job.rows, job.classes);
-  if (means.data) tgi_sum_floats(tape, x->dtype, x->data, &matrix, 2, 1, (double)job.classes, means);
+  if (means.data) tgi_sum_floats(tape, x->dtype, data_of(x), &matrix, 2, 1, (double)job.classes, means);
   if (failed(tape)) return;
   for (int64_t row = 0; row < job.rows; row++) {
     job.losses[row] = 0;
     if (job.labels[row] == IGNORED) continue;
-    const double chosen = real_at(x->data, x->dtype, row * job.classes + job.labels[row]);
+    const double chosen = real_at(data_of(x), x->dtype, row * job.classes + job.labels[row]);
     if (smoothing < 1) job.losses[row] -= (1 - smoothing) * chosen;
     if (means.data) job.losses[row] -= smoothing * real_at(means.data, x->dtype, row);
   }
@@ -157,7 +158,7 @@ static void nll_forward(tg_tape *tape, node *y) {
 }
 
 static void nll_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const double smoothing = ((const tg_class_loss_options *)y->capture)->label_smoothing;
+  const double smoothing = ((const tg_class_loss_options *)capture_of(y))->label_smoothing;
   class_job job;
   if (!read_labels(tape, y, &job)) return;
   const gradient to = {tgi_ready_to_add(into[0], y->in[0]), true};
@@ -172,12 +173,12 @@ static void nll_backward(tg_tape *tape, const node *y, const void *grad, const g
 
 // The loss is linear, so its slopes are constants.
 static tg_tensor nll_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const node *slopes = tgi_new_constant(tape, y->dtype, y->in[input]->shape);
+  const node *slopes = tgi_new_constant(tape, y->dtype, shape_of(y->in[input]));
   if (!slopes) return invalid(tape);
   double one;
   tgi_write(&one, y->dtype, 0, 1);
-  nll_backward(tape, y, &one, &(gradient){slopes->data, false});
-  return tgi_chain(grad, handle_of(tape, slopes));
+  nll_backward(tape, y, &one, &(gradient){data_of(slopes), false});
+  return tgi_mul_or_zero(grad, handle_of(tape, slopes));
 }
 
 OPERATION(nll_loss_op) = {.name = "nll_loss",
@@ -191,11 +192,11 @@ OPERATION(nll_loss_op) = {.name = "nll_loss",
 
 static void cross_entropy_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  class_job *job = &((class_capture *)y->capture)->saved;
-  *job = (class_job){.logits = x->data};
+  class_job *job = &((class_capture *)capture_of(y))->saved;
+  *job = (class_job){.logits = data_of(x)};
   if (!start_forward(tape, y, job)) return;
   if (y->needs_grad) {
-    job->slopes = tgi_keep(tape, x->numel, size_of(x->dtype));
+    job->slopes = tgi_keep(tape, numel_of(x), size_of(x->dtype));
     job->normalisers = tgi_keep(tape, job->rows, sizeof *job->normalisers);
     if (failed(tape)) return;
   }
@@ -204,7 +205,7 @@ static void cross_entropy_forward(tg_tape *tape, node *y) {
 }
 
 static void cross_entropy_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  class_job job = ((const class_capture *)y->capture)->saved;
+  class_job job = ((const class_capture *)capture_of(y))->saved;
   if (!read_labels(tape, y, &job)) return;
   job.share = real_at(grad, y->dtype, 0) / (double)job.counted;
   job.into = into[0];
@@ -212,7 +213,7 @@ static void cross_entropy_backward(tg_tape *tape, const node *y, const void *gra
 }
 
 static tg_tensor cross_entropy_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  return tgi_record(tape, &nll_loss_op, (const tg_tensor[]){tg_log_softmax(in[0], -1), in[1]}, 2, y->capture);
+  return tgi_record(tape, &nll_loss_op, (const tg_tensor[]){tg_log_softmax(in[0], -1), in[1]}, 2, capture_of(y));
 }
 
 OPERATION(cross_entropy_op) = {.name = "cross_entropy",
@@ -227,7 +228,7 @@ OPERATION(cross_entropy_op) = {.name = "cross_entropy",
 // The node of the scores. Null if the tape has failed, or fails now.
 static const node *check_scores(tg_tape *tape, tg_tensor scores, const tg_class_loss_options *options) {
   const node *x = node_of(tape, scores);
-  if (x && x->shape->count == 0) tgi_fail(tape, TG_ERROR_SHAPE, "shape [] has no last axis to hold the classes");
+  if (x && shape_of(x)->count == 0) tgi_fail(tape, TG_ERROR_SHAPE, "shape [] has no last axis to hold the classes");
   if (!(options->label_smoothing >= 0 && options->label_smoothing <= 1)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "label_smoothing is %g; use 0 to 1", options->label_smoothing);
   }
@@ -246,7 +247,7 @@ static tg_tensor against_probabilities(tg_tape *tape, tg_tensor logits, tg_tenso
   const double smoothing = options->label_smoothing, classes = (double)shape.at[shape.count - 1];
   const tg_tensor weights =
       smoothing ? tg_add_scalar(tg_mul_scalar(pair.target, 1 - smoothing), smoothing / classes) : pair.target;
-  const tg_tensor terms = tgi_chain(weights, tg_log_softmax(pair.prediction, -1));
+  const tg_tensor terms = tgi_mul_or_zero(weights, tg_log_softmax(pair.prediction, -1));
   return mean_loss(tg_neg(tg_sum_over(terms, TG_DIMS(-1), false)), pair);
 }
 

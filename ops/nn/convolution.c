@@ -23,42 +23,42 @@ static const conv_part GIVEN[CONV_PARTS][2] = {[CONV_IMAGE] = {CONV_RESULT, CONV
 // ---- Values and gradients ----
 
 static conv_call call_for(const node *y, const void *own_part) {
-  const conv_capture *c = y->capture;
+  const conv_capture *c = capture_of(y);
   conv_call call = {c->sizes, c->wanted};
   call.part[c->wanted] = (void *)own_part;
-  for (int i = 0; i < 2; i++) call.part[GIVEN[c->wanted][i]] = y->in[i]->data;
+  for (int i = 0; i < 2; i++) call.part[GIVEN[c->wanted][i]] = data_of(y->in[i]);
   return call;
 }
 
 static void conv_forward(tg_tape *tape, node *y) {
-  const conv_capture *c = y->capture;
+  const conv_capture *c = capture_of(y);
   if (!tgi_give_value(tape, y, y->in[0]->dtype, &c->shapes[c->wanted])) return;
-  conv_call call = call_for(y, y->data);
-  call.bias = y->in[BIAS]->data;
+  conv_call call = call_for(y, data_of(y));
+  call.bias = data_of(y->in[BIAS]);
   if (c->sizes.batch) {
     DISPATCH(convolve, tape, y->dtype)(tape, &call);
   } else {
-    tgi_fill(y->data, y->dtype, y->numel, 0);
+    tgi_fill(data_of(y), y->dtype, numel_of(y), 0);
   }
 }
 
 // The kernels only store, so a gradient that is to be added goes through scratch.
 static void *place_to_store(tg_tape *tape, gradient into, const node *x) {
-  return into.data && into.add ? tgi_scratch(tape, x->numel, size_of(x->dtype)) : into.data;
+  return into.data && into.add ? tgi_scratch(tape, numel_of(x), size_of(x->dtype)) : into.data;
 }
 
 static void add_if_asked(tg_tape *tape, gradient into, const node *x, const void *stored) {
-  if (stored && into.add && !failed(tape)) tgi_store(tape, x->dtype, into.data, stored, x->numel, true);
+  if (stored && into.add && !failed(tape)) tgi_store(tape, x->dtype, into.data, stored, numel_of(x), true);
 }
 
 // [channels, 1, 1], to broadcast against y.
 static tg_dims bias_shape(const node *y) {
-  const conv_capture *c = y->capture;
-  return (tg_dims){c->shapes[CONV_WEIGHT].count - 1, {y->in[BIAS]->numel, 1, 1}};
+  const conv_capture *c = capture_of(y);
+  return (tg_dims){c->shapes[CONV_WEIGHT].count - 1, {numel_of(y->in[BIAS]), 1, 1}};
 }
 
 static void conv_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const conv_capture *c = y->capture;
+  const conv_capture *c = capture_of(y);
   if (!c->sizes.batch) {
     for (int i = 0; i <= BIAS; i++) tgi_ready_to_add(into[i], y->in[i]);
     return;
@@ -77,8 +77,9 @@ static void conv_backward(tg_tape *tape, const node *y, const void *grad, const 
   }
   if (bias_with_weight) return;
   const tg_dims shape = bias_shape(y);
-  const node bias = {.shape = &shape, .numel = y->in[BIAS]->numel, .dtype = y->dtype};
-  tgi_unbroadcast(tape, grad, y->shape, 1, &bias, into[BIAS]);
+  const node bias = {
+      .body = &(node_body){.shape = &shape, .numel = numel_of(y->in[BIAS])}, .has_body = true, .dtype = y->dtype};
+  tgi_unbroadcast(tape, grad, shape_of(y), 1, &bias, into[BIAS]);
 }
 
 static tg_tensor run_convolution(tg_tape *tape, const conv_capture *c, const tg_tensor parts[], tg_tensor bias);
@@ -86,9 +87,9 @@ static tg_tensor run_convolution(tg_tape *tape, const conv_capture *c, const tg_
 static tg_tensor conv_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   if (input == BIAS) {
     const tg_dims shape = bias_shape(y);
-    return tg_reshape(tgi_sum_to(grad, &shape), *y->in[BIAS]->shape);
+    return tg_reshape(tgi_sum_to(grad, &shape), *shape_of(y->in[BIAS]));
   }
-  conv_capture c = *(const conv_capture *)y->capture;
+  conv_capture c = *(const conv_capture *)capture_of(y);
   tg_tensor parts[CONV_PARTS];
   parts[c.wanted] = grad;
   for (int i = 0; i < 2; i++) parts[GIVEN[c.wanted][i]] = input_of(tape, y, i);
@@ -96,9 +97,9 @@ static tg_tensor conv_recorded(tg_tape *tape, const node *y, int input, tg_tenso
   return run_convolution(tape, &c, parts, TG_NONE);
 }
 
-#define CONVOLUTION                                                                                                    \
-  .forward = conv_forward, .capture_size = sizeof(conv_capture), .backward = conv_backward, .recorded = conv_recorded, \
-  .optional = 1U << BIAS
+#define CONVOLUTION                                                                              \
+  .factors = INPUT(0) | INPUT(1), .forward = conv_forward, .capture_size = sizeof(conv_capture), \
+  .backward = conv_backward, .recorded = conv_recorded, .optional = 1U << BIAS
 OPERATION(conv1d_op) = {.name = "conv1d", CONVOLUTION};
 OPERATION(conv2d_op) = {.name = "conv2d", CONVOLUTION};
 OPERATION(conv_transpose2d_op) = {.name = "conv_transpose2d", CONVOLUTION};
@@ -217,14 +218,14 @@ static tg_tensor convolution(tg_tape *tape, tg_tensor x, tg_tensor weight, tg_te
   const node *x_node = node_of(tape, x), *weight_node = node_of(tape, weight);
   const node *bias_node = is_none(bias) ? NULL : node_of(tape, bias);
   if (!x_node || !weight_node || failed(tape)) return invalid(tape);
-  r.x = x_node->shape;
-  r.weight = weight_node->shape;
+  r.x = shape_of(x_node);
+  r.weight = shape_of(weight_node);
   conv_capture c = {0};
   if (!plan_convolution(tape, &r, &c)) return invalid(tape);
   const tg_dims channels = TG_DIMS(c.sizes.groups * (r.transposed ? c.sizes.inputs : c.sizes.outputs));
-  if (bias_node && !tgi_same_shape(bias_node->shape, &channels)) {
+  if (bias_node && !tgi_same_shape(shape_of(bias_node), &channels)) {
     return tgi_fail(tape, TG_ERROR_SHAPE, "bias %s must be %s, one number for each channel of the result",
-                    SHAPE_TEXT(bias_node->shape), SHAPE_TEXT(&channels));
+                    SHAPE_TEXT(shape_of(bias_node)), SHAPE_TEXT(&channels));
   }
   return run_convolution(tape, &c, (tg_tensor[]){[CONV_IMAGE] = x, [CONV_WEIGHT] = weight, [CONV_RESULT] = x}, bias);
 }
@@ -254,7 +255,7 @@ tg_tensor tg_conv_transpose2d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_
 tg_tensor tgi_conv_weight_gradient(tg_tensor x, tg_tensor grad, tg_dims weight_shape, tg_conv_options options) {
   const node *image = node_of(x.tape, x);
   conv_capture c = {0};
-  if (!image || !plan_convolution(x.tape, &(conv_request){2, false, image->shape, &weight_shape, options}, &c)) {
+  if (!image || !plan_convolution(x.tape, &(conv_request){2, false, shape_of(image), &weight_shape, options}, &c)) {
     return invalid(x.tape);
   }
   c.wanted = CONV_WEIGHT;

@@ -4,9 +4,9 @@
 
 #if IN_KERNELS
 
+#include "engine/call.h"
 #include "engine/parallel.h"
 #include "engine/shape.h"
-#include "engine/tape.h"
 #include "ops/linalg/panel.h"
 #include "ops/nn/convolution.h"
 

@@ -69,13 +69,13 @@ KERNEL(dropout_tiles)(const void *job, int64_t first, int64_t end) {
 KERNEL_TABLE(dropout_tiles, const void *, int64_t, int64_t);
 
 static void drop(const tg_tape *tape, const node *y, const void *from, gradient to) {
-  const dropout_job job = {*(const dropout_capture *)y->capture, from, to, y->numel};
-  tgi_share(DISPATCH(dropout_tiles, tape, y->dtype), &job, ceil_div(y->numel, TILE), 0.6 * TILE);
+  const dropout_job job = {*(const dropout_capture *)capture_of(y), from, to, numel_of(y)};
+  tgi_share(DISPATCH(dropout_tiles, tape, y->dtype), &job, ceil_div(numel_of(y), TILE), 0.6 * TILE);
 }
 
 static void dropout_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  if (tgi_give_value(tape, y, x->dtype, x->shape)) drop(tape, y, x->data, (gradient){y->data, false});
+  if (tgi_give_value(tape, y, x->dtype, shape_of(x))) drop(tape, y, data_of(x), (gradient){data_of(y), false});
 }
 
 // The gradient passes through the same mask.
@@ -85,7 +85,7 @@ static void dropout_backward(tg_tape *tape, const node *y, const void *grad, con
 
 static tg_tensor dropout_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)input;
-  return tgi_record(tape, y->op, &grad, 1, y->capture);
+  return tgi_record(tape, y->op, &grad, 1, capture_of(y));
 }
 
 OPERATION(dropout_op) = {.name = "dropout",

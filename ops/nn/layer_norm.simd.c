@@ -26,8 +26,9 @@ INLINE vec weighted(vec x, const real *weight, int64_t i, int64_t left) {
 
 KERNEL(layer_norm_tiles)(const void *job, int64_t first, int64_t end) {
   const layer_job *j = job;
-  const layer_capture c = *(const layer_capture *)j->y->capture;
-  const real *x = j->y->in[NORM_X]->data, *weight = j->y->in[NORM_WEIGHT]->data, *bias = j->y->in[NORM_BIAS]->data;
+  const layer_capture c = *(const layer_capture *)capture_of(j->y);
+  const real *x = data_of(j->y->in[NORM_X]), *weight = data_of(j->y->in[NORM_WEIGHT]),
+             *bias = data_of(j->y->in[NORM_BIAS]);
   const int64_t length = j->length;
   for (int64_t tile = first; tile < end; tile++) {
     const int64_t top = tile * TILE_ROWS, bottom = smaller(top + TILE_ROWS, j->rows);
@@ -35,7 +36,7 @@ KERNEL(layer_norm_tiles)(const void *job, int64_t first, int64_t end) {
     for (int64_t row = top; row < bottom; row++) c.saved[row] = row_moments(x + row * length, length, c.centred, c.eps);
     for (int64_t row = top; row < bottom; row++) {
       const lane_moments m = in_lanes(&c.saved[row]);
-      real *y = (real *)j->y->data + row * length;
+      real *y = (real *)data_of(j->y) + row * length;
       FOR_EACH_VECTOR(length, {
         const vec scaled = weighted(standardised(x + row * length + i, left, m), weight, i, left);
         v_store_part(y + i, bias ? scaled + v_load_part(bias + i, left) : scaled, left);
@@ -47,8 +48,8 @@ KERNEL(layer_norm_tiles)(const void *job, int64_t first, int64_t end) {
 // With h = grad weight:  dx = (h - mean h - z mean(h z)) / sqrt(variance + eps),  dweight = sum grad z
 KERNEL(layer_norm_gradient_tiles)(const void *job, int64_t first, int64_t end) {
   const layer_job j = *(const layer_job *)job;
-  const layer_capture c = *(const layer_capture *)j.y->capture;
-  const real *x = j.y->in[NORM_X]->data, *weight = j.y->in[NORM_WEIGHT]->data, *grad = j.grad;
+  const layer_capture c = *(const layer_capture *)capture_of(j.y);
+  const real *x = data_of(j.y->in[NORM_X]), *weight = data_of(j.y->in[NORM_WEIGHT]), *grad = j.grad;
   const int64_t length = j.length;
   const double share = 1 / (double)length;
   for (int64_t tile = first; tile < end; tile++) {
@@ -95,8 +96,8 @@ KERNEL_TABLE(layer_norm_tiles, const void *, int64_t, int64_t);
 KERNEL_TABLE(layer_norm_gradient_tiles, const void *, int64_t, int64_t);
 
 static layer_job job_for(const node *y) {
-  const int64_t length = y->shape->at[y->shape->count - 1];
-  return (layer_job){y, length ? y->numel / length : 0, length};
+  const int64_t length = shape_of(y)->at[shape_of(y)->count - 1];
+  return (layer_job){y, length ? numel_of(y) / length : 0, length};
 }
 
 static void share_tiles(range_kernel kernel, const layer_job *job) {
@@ -104,8 +105,8 @@ static void share_tiles(range_kernel kernel, const layer_job *job) {
 }
 
 static void layer_forward(tg_tape *tape, node *y) {
-  const int rank = y->in[NORM_X]->shape->count;
-  layer_capture *c = y->capture;
+  const int rank = shape_of(y->in[NORM_X])->count;
+  layer_capture *c = capture_of(y);
   if (rank == 0) tgi_fail(tape, TG_ERROR_SHAPE, "shape [] has no last axis to normalise over");
   if (rank == 0 || !tgi_start_norm(tape, y, rank - 1, c->eps)) return;
   const layer_job job = job_for(y);
@@ -131,9 +132,9 @@ static void layer_backward(tg_tape *tape, const node *y, const void *grad, const
 }
 
 static tg_tensor layer_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const layer_capture *c = y->capture;
+  const layer_capture *c = capture_of(y);
   const tg_tensor z = tgi_normalized(tape, in[NORM_X], TG_DIMS(-1), c->centred, c->eps);
-  return tgi_affine(z, in[NORM_WEIGHT], in[NORM_BIAS], y->shape->count - 1);
+  return tgi_affine(z, in[NORM_WEIGHT], in[NORM_BIAS], shape_of(y)->count - 1);
 }
 
 #define OVER_LAST_AXIS                                                                         \

@@ -7,7 +7,7 @@
 KERNEL(scaled_difference)(const void *a, const void *b, int64_t count, double factor, gradient to) {
   FOR_EACH_VECTOR(count, {
     const vec gap = v_load_part((const real *)a + i, left) - v_load_part((const real *)b + i, left);
-    v_put_part((real *)to.data + i, v_chain(v_number(factor), gap), left, to.add);
+    v_put_part((real *)to.data + i, v_mul_or_zero(v_number(factor), gap), left, to.add);
   });
 }
 
@@ -26,9 +26,9 @@ KERNEL_TABLE(scaled_difference, const void *, const void *, int64_t, double, gra
 KERNEL_TABLE(mean_square, const void *, int64_t, void *);
 
 static bool check_same_shape(tg_tape *tape, const node *prediction, const node *target, const char *advice) {
-  if (tgi_same_shape(prediction->shape, target->shape)) return true;
-  tgi_fail(tape, TG_ERROR_SHAPE, "the prediction has shape %s, but the target has %s%s", SHAPE_TEXT(prediction->shape),
-           SHAPE_TEXT(target->shape), advice);
+  if (tgi_same_shape(shape_of(prediction), shape_of(target))) return true;
+  tgi_fail(tape, TG_ERROR_SHAPE, "the prediction has shape %s, but the target has %s%s",
+           SHAPE_TEXT(shape_of(prediction)), SHAPE_TEXT(shape_of(target)), advice);
   return false;
 }
 
@@ -45,25 +45,25 @@ loss_pair tgi_loss_pair(tg_tape *tape, tg_tensor prediction, tg_tensor target, c
 static void mse_forward(tg_tape *tape, node *y) {
   const node *a = y->in[0], *b = y->in[1];
   if (!check_same_shape(tape, a, b, RESHAPE_ONE) || !tgi_give_value(tape, y, a->dtype, &tgi_scalar_shape)) return;
-  const gradient gaps = {tgi_scratch(tape, a->numel, size_of(y->dtype)), false};
+  const gradient gaps = {tgi_scratch(tape, numel_of(a), size_of(y->dtype)), false};
   if (!gaps.data) return;
-  DISPATCH(scaled_difference, tape, y->dtype)(a->data, b->data, a->numel, 1, gaps);
-  DISPATCH(mean_square, tape, y->dtype)(gaps.data, a->numel, y->data);
+  DISPATCH(scaled_difference, tape, y->dtype)(data_of(a), data_of(b), numel_of(a), 1, gaps);
+  DISPATCH(mean_square, tape, y->dtype)(gaps.data, numel_of(a), data_of(y));
 }
 
 // Each input's slope is 2 (itself - the other) / n.
 static void mse_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const int64_t count = y->in[0]->numel;
+  const int64_t count = numel_of(y->in[0]);
   const double factor = real_at(grad, y->dtype, 0) / (double)count * 2;
   for (int i = 0; i < 2; i++) {
     if (!into[i].data) continue;
-    DISPATCH(scaled_difference, tape, y->dtype)(y->in[i]->data, y->in[1 - i]->data, count, factor, into[i]);
+    DISPATCH(scaled_difference, tape, y->dtype)(data_of(y->in[i]), data_of(y->in[1 - i]), count, factor, into[i]);
   }
 }
 
 static tg_tensor mse_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const tg_tensor gaps = tg_sub(input_of(tape, y, input), input_of(tape, y, 1 - input));
-  return tgi_chain(tg_mul_scalar(grad, 2 / (double)y->in[0]->numel), gaps);
+  return tgi_mul_or_zero(tg_mul_scalar(grad, 2 / (double)numel_of(y->in[0])), gaps);
 }
 
 OPERATION(mse_loss_op) = {
@@ -100,7 +100,7 @@ tg_tensor tg_kl_div(tg_tensor log_probabilities, tg_tensor target) {
   ENTER(tape);
   const loss_pair pair = tgi_loss_pair(tape, log_probabilities, target, RESHAPE_ONE);
   const tg_tensor own = tg_xlogy(pair.target, pair.target);
-  return mean_loss(tg_sub(own, tgi_chain(pair.target, pair.prediction)), pair);
+  return mean_loss(tg_sub(own, tgi_mul_or_zero(pair.target, pair.prediction)), pair);
 }
 
 #endif

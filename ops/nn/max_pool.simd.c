@@ -164,28 +164,28 @@ typedef struct {
 
 static void max_pool_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  max_pool_capture *c = y->capture;
-  if (!tgi_plan_pool(tape, x->shape, &c->options, &c->sizes)) return;
+  max_pool_capture *c = capture_of(y);
+  if (!tgi_plan_pool(tape, shape_of(x), &c->options, &c->sizes)) return;
   if (c->sizes.h.length > INT32_MAX / c->sizes.w.length) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "x %s: height times width must be below 2^31", SHAPE_TEXT(x->shape));
+    tgi_fail(tape, TG_ERROR_SHAPE, "x %s: height times width must be below 2^31", SHAPE_TEXT(shape_of(x)));
     return;
   }
   if (!tgi_give_value(tape, y, x->dtype, &c->sizes.pooled_shape)) return;
-  c->winners = y->needs_grad ? tgi_keep(tape, y->numel, size_of(y->dtype)) : NULL;
+  c->winners = y->needs_grad ? tgi_keep(tape, numel_of(y), size_of(y->dtype)) : NULL;
   if (failed(tape)) return;
   tgi_share_planes(&c->sizes, DISPATCH(max_pool, tape, y->dtype),
-                   &(max_pool_call){&c->sizes, x->data, y->data, c->winners});
+                   &(max_pool_call){&c->sizes, data_of(x), data_of(y), c->winners});
 }
 
 static void max_pool_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const max_pool_capture *c = y->capture;
+  const max_pool_capture *c = capture_of(y);
   const max_pool_call call = {&c->sizes, into[0].data, (void *)grad, c->winners, into[0].add};
   tgi_share_planes(&c->sizes, DISPATCH(max_unpool, tape, y->dtype), &call);
 }
 
 // Picks each window's winner out of its plane.
 static tg_tensor max_pool_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const pool_sizes *n = &((const max_pool_capture *)y->capture)->sizes;
+  const pool_sizes *n = &((const max_pool_capture *)capture_of(y))->sizes;
   const node *x = node_of(tape, in[0]);
   if (!x) return invalid(tape);
   const tg_dims pooled = TG_DIMS(n->planes, n->h.windows * n->w.windows);
@@ -193,7 +193,7 @@ static tg_tensor max_pool_definition(tg_tape *tape, const node *y, const tg_tens
   const node *winners = tgi_new_constant(tape, x->dtype == TG_F64 ? TG_I64 : TG_I32, &pooled);
   if (!values || !winners) return invalid(tape);
   tgi_share_planes(n, DISPATCH(max_pool_singly, tape, x->dtype),
-                   &(max_pool_call){n, x->data, values->data, winners->data});
+                   &(max_pool_call){n, data_of(x), data_of(values), data_of(winners)});
   const tg_tensor planes = tg_reshape(in[0], TG_DIMS(n->planes, n->h.length * n->w.length));
   return tg_reshape(tg_gather(planes, 1, handle_of(tape, winners)), n->pooled_shape);
 }

@@ -12,17 +12,17 @@ bool tgi_check_eps(tg_tape *tape, double eps) {
 }
 
 bool tgi_check_along(tg_tape *tape, const char *name, const node *vector, const node *x, int axis) {
-  const int64_t size = x->shape->at[axis];
-  if (is_absent(vector) || (vector->shape->count == 1 && vector->numel == size)) return true;
+  const int64_t size = shape_of(x)->at[axis];
+  if (is_absent(vector) || (shape_of(vector)->count == 1 && numel_of(vector) == size)) return true;
   tgi_fail(tape, TG_ERROR_SHAPE, "%s has shape %s, but axis %d of %s needs [%" PRId64 "]", name,
-           SHAPE_TEXT(vector->shape), axis, SHAPE_TEXT(x->shape), size);
+           SHAPE_TEXT(shape_of(vector)), axis, SHAPE_TEXT(shape_of(x)), size);
   return false;
 }
 
 bool tgi_start_norm(tg_tape *tape, node *y, int axis, double eps) {
   const node *x = y->in[NORM_X];
   return tgi_check_eps(tape, eps) && tgi_check_along(tape, "weight", y->in[NORM_WEIGHT], x, axis) &&
-         tgi_check_along(tape, "bias", y->in[NORM_BIAS], x, axis) && tgi_give_value(tape, y, x->dtype, x->shape);
+         tgi_check_along(tape, "bias", y->in[NORM_BIAS], x, axis) && tgi_give_value(tape, y, x->dtype, shape_of(x));
 }
 
 tg_tensor tgi_normalized(tg_tape *tape, tg_tensor x, tg_dims axes, bool centred, double eps) {

@@ -22,7 +22,7 @@ static bool is_lstm(const recurrent_sizes *n) { return n->gates == LSTM_GATES; }
 static int64_t state_count(const recurrent_sizes *n) { return n->time + 1 + is_lstm(n); }
 
 static bool check_shapes(tg_tape *tape, const node *y, recurrent_sizes *n) {
-  const tg_dims *x = y->in[X]->shape, *weight = y->in[WEIGHT_HH]->shape;
+  const tg_dims *x = shape_of(y->in[X]), *weight = shape_of(y->in[WEIGHT_HH]);
   if (x->count != 3) {
     tgi_fail(tape, TG_ERROR_SHAPE, "x %s must be [time, batch, features]", SHAPE_TEXT(x));
   } else if (weight->count != 2 || weight->at[1] < 1 || weight->at[0] != n->gates * weight->at[1]) {
@@ -34,7 +34,7 @@ static bool check_shapes(tg_tape *tape, const node *y, recurrent_sizes *n) {
   const tg_dims bias = TG_DIMS(weight->at[0]), state = TG_DIMS(n->batch, n->hidden);
   const tg_dims expected[] = {*x, TG_DIMS(weight->at[0], n->features), *weight, bias, bias, state, state};
   for (int i = 0; i < INPUTS; i++) {
-    const tg_dims *shape = y->in[i]->shape;
+    const tg_dims *shape = shape_of(y->in[i]);
     if (is_absent(y->in[i]) || tgi_same_shape(shape, &expected[i])) continue;
     if (i >= FIRST_H && tgi_same_shape(shape, &TG_DIMS(1, n->batch, n->hidden))) continue;
     tgi_fail(tape, TG_ERROR_SHAPE, "%s %s must be %s, to suit x %s and weight_hh %s", names[i], SHAPE_TEXT(shape),
@@ -46,11 +46,11 @@ static bool check_shapes(tg_tape *tape, const node *y, recurrent_sizes *n) {
 
 // State `index` of y, or of its gradient.
 static void *state_at(const node *y, const void *states, int64_t index) {
-  return element_at(states, y->dtype, index * y->shape->at[1] * y->shape->at[2]);
+  return element_at(states, y->dtype, index * shape_of(y)->at[1] * shape_of(y)->at[2]);
 }
 
 static void set_state(const node *y, void *to, const void *from) {
-  const size_t bytes = (size_t)(y->shape->at[1] * y->shape->at[2]) * size_of(y->dtype);
+  const size_t bytes = (size_t)(shape_of(y)->at[1] * shape_of(y)->at[2]) * size_of(y->dtype);
   if (from) {
     memcpy(to, from, bytes);
   } else {
@@ -59,7 +59,7 @@ static void set_state(const node *y, void *to, const void *from) {
 }
 
 static void run_forward(tg_tape *tape, node *y) {
-  recurrent_capture *c = y->capture;
+  recurrent_capture *c = capture_of(y);
   const recurrent_sizes *n = &c->n;
   const tg_dtype dtype = y->in[X]->dtype;
   if (!check_shapes(tape, y, &c->n) || !tgi_give_value(tape, y, dtype, &TG_DIMS(state_count(n), n->batch, n->hidden)))
@@ -68,12 +68,14 @@ static void run_forward(tg_tape *tape, node *y) {
   c->slopes = y->needs_grad ? tgi_keep(tape, rows * n->hidden, SLOPES * size_of(dtype)) : NULL;
   void *from_input = tgi_scratch(tape, rows * width, size_of(dtype));
   if (failed(tape) || !n->batch) return;
-  set_state(y, y->data, y->in[FIRST_H]->data);
-  if (is_lstm(n)) set_state(y, state_at(y, y->data, n->time + 1), y->in[FIRST_C]->data);
-  const matrix x = row_major(y->in[X]->data, n->features), weight = row_major(y->in[WEIGHT_IH]->data, n->features);
+  set_state(y, data_of(y), data_of(y->in[FIRST_H]));
+  if (is_lstm(n)) set_state(y, state_at(y, data_of(y), n->time + 1), data_of(y->in[FIRST_C]));
+  const matrix x = row_major(data_of(y->in[X]), n->features),
+               weight = row_major(data_of(y->in[WEIGHT_IH]), n->features);
   tgi_multiply(tape, dtype,
-               &(product){rows, width, n->features, x, transposed(weight), from_input, width, y->in[BIAS_IH]->data});
-  const recurrent_run call = {*n, y->in[WEIGHT_HH]->data, y->in[BIAS_HH]->data, from_input, y->data, c->slopes};
+               &(product){rows, width, n->features, x, transposed(weight), from_input, width, data_of(y->in[BIAS_IH])});
+  const recurrent_run call = {*n,       data_of(y->in[WEIGHT_HH]), data_of(y->in[BIAS_HH]), from_input, data_of(y),
+                              c->slopes};
   DISPATCH(recurrent_forward, tape, dtype)(tape, &call);
 }
 
@@ -91,11 +93,11 @@ static void *zeroed_scratch(tg_tape *tape, int64_t count, size_t size) {
 }
 
 static void run_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const recurrent_capture *c = y->capture;
+  const recurrent_capture *c = capture_of(y);
   const recurrent_sizes *n = &c->n;
   const int64_t rows = n->time * n->batch, width = n->gates * n->hidden, state_size = n->batch * n->hidden;
   const size_t size = size_of(y->dtype);
-  recurrent_return call = {*n, y->in[WEIGHT_HH]->data, c->slopes, grad};
+  recurrent_return call = {*n, data_of(y->in[WEIGHT_HH]), c->slopes, grad};
   call.input_side = tgi_scratch(tape, rows * width, size);
   call.hidden_side = is_lstm(n) ? call.input_side : tgi_scratch(tape, rows * width, size);
   call.input_sums = zeroed_scratch(tape, n->batch * width, size);
@@ -108,11 +110,12 @@ static void run_backward(tg_tape *tape, const node *y, const void *grad, const g
   if (failed(tape)) return;
 
   const matrix input_side = row_major(call.input_side, width), hidden_side = row_major(call.hidden_side, width);
-  const matrix x = row_major(y->in[X]->data, n->features), weight_ih = row_major(y->in[WEIGHT_IH]->data, n->features);
+  const matrix x = row_major(data_of(y->in[X]), n->features),
+               weight_ih = row_major(data_of(y->in[WEIGHT_IH]), n->features);
   multiply_into(tape, y, into[X], (product){rows, n->features, width, input_side, weight_ih});
   multiply_into(tape, y, into[WEIGHT_IH], (product){width, n->features, rows, transposed(input_side), x});
   multiply_into(tape, y, into[WEIGHT_HH],
-                (product){width, n->hidden, rows, transposed(hidden_side), row_major(y->data, n->hidden)});
+                (product){width, n->hidden, rows, transposed(hidden_side), row_major(data_of(y), n->hidden)});
   tgi_unbroadcast(tape, call.input_sums, &TG_DIMS(n->batch, width), 1, y->in[BIAS_IH], into[BIAS_IH]);
   tgi_unbroadcast(tape, call.hidden_sums, &TG_DIMS(n->batch, width), 1, y->in[BIAS_HH], into[BIAS_HH]);
   if (into[FIRST_H].data) tgi_store(tape, y->dtype, into[FIRST_H].data, call.first_h, state_size, into[FIRST_H].add);
@@ -142,7 +145,7 @@ static tg_tensor first_state(tg_tape *tape, const recurrent_sizes *n, tg_dtype d
 }
 
 static tg_tensor recurrent_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const recurrent_sizes *n = &((const recurrent_capture *)y->capture)->n;
+  const recurrent_sizes *n = &((const recurrent_capture *)capture_of(y))->n;
   const tg_dims by_gate = TG_DIMS(n->batch, n->gates, n->hidden);
   tg_tensor *h = tgi_pool_take(tape, n->time + 2, sizeof *h);
   if (!h) return invalid(tape);

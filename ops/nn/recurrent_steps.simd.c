@@ -3,9 +3,9 @@
 
 #if IN_KERNELS
 
+#include "engine/call.h"
 #include "engine/parallel.h"
 #include "engine/shape.h"
-#include "engine/tape.h"
 #include "ops/core/row_words.h"
 #include "ops/linalg/panel.h"
 #include "ops/nn/recurrent.h"

@@ -22,7 +22,7 @@ static void sum_along(const row_job *j, const void *terms, int64_t row, bool rev
   }
 }
 
-static bool is_reversed(const row_job *j) { return ((const cumsum_capture *)j->y->capture)->reversed; }
+static bool is_reversed(const row_job *j) { return ((const cumsum_capture *)capture_of(j->y))->reversed; }
 
 static void float_rows(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
@@ -54,7 +54,7 @@ static void cumsum_backward(tg_tape *tape, const node *y, const void *grad, cons
 
 static tg_tensor cumsum_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)input;
-  const cumsum_capture *c = y->capture;
+  const cumsum_capture *c = capture_of(y);
   return tgi_record(tape, y->op, &grad, 1, &(cumsum_capture){c->over, !c->reversed});
 }
 

@@ -7,7 +7,7 @@ typedef struct {
   int sign;
 } extreme_capture;
 
-static int sign_of(const row_job *j) { return ((const extreme_capture *)j->y->capture)->sign; }
+static int sign_of(const row_job *j) { return ((const extreme_capture *)capture_of(j->y))->sign; }
 
 #if IN_KERNELS
 
@@ -27,7 +27,7 @@ KERNEL(extreme_gradient_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
   const int64_t length = j->length;
   for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length, extreme = ((const real *)j->y->data)[row];
+    const real *x = (const real *)j->from + row * length, extreme = ((const real *)data_of(j->y))[row];
     real *to = (real *)j->to.data + row * length;
     row_sum ties = {0};
     FOR_EACH_VECTOR(length, {
@@ -88,7 +88,7 @@ static void choose(tg_tape *tape, node *y, tg_dtype dtype, range_kernel for_floa
   if (!tgi_give_reduced(tape, y, dtype)) return;
   if (tgi_row_length(y) == 0) {
     tgi_fail(tape, TG_ERROR_SHAPE, "a reduced axis of %s is empty, so there is no element to choose",
-             SHAPE_TEXT(x->shape));
+             SHAPE_TEXT(shape_of(x)));
     return;
   }
   tgi_reduce_rows(tape, y, is_float(x->dtype) ? for_floats : for_integers);
@@ -107,12 +107,12 @@ static void extreme_backward(tg_tape *tape, const node *y, const void *grad, con
 }
 
 static tg_tensor extreme_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const reduction *c = y->capture;
+  const reduction *c = capture_of(y);
   const tg_tensor x = input_of(tape, y, input), is_nan = tg_ne(x, x);
   const tg_tensor is_extreme = tg_eq(x, tgi_keeping_dims(y, handle_of(tape, y)));
   const tg_tensor ties = tg_cast(tg_where(is_nan, is_nan, is_extreme), y->dtype);
   const tg_tensor count = tg_sum_over(ties, c->axes, true);
-  return tgi_chain(tg_div(tgi_keeping_dims(y, grad), count), ties);
+  return tgi_mul_or_zero(tg_div(tgi_keeping_dims(y, grad), count), ties);
 }
 
 #define EXTREME                                                                                      \

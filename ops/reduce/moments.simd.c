@@ -60,8 +60,8 @@ enum { SCALE, CENTRE, FACTOR, UNIT, EPS, CONSTANTS };
 // function of x.
 static void fill_constants(tg_tape *tape, const node *x, unsigned chosen, bool centred, double eps, node **constants) {
   row_layout rows;
-  tgi_plan_rows(&rows, x->shape, chosen);
-  const moments_job job = {rows.length, tgi_read_rows(tape, &rows, x->dtype, x->data), centred, eps,
+  tgi_plan_rows(&rows, shape_of(x), chosen);
+  const moments_job job = {rows.length, tgi_read_rows(tape, &rows, x->dtype, data_of(x)), centred, eps,
                            tgi_scratch(tape, rows.count, sizeof(moments))};
   if (failed(tape)) return;
   tgi_share(DISPATCH(moments_rows, tape, x->dtype), &job, rows.count, 20 + 0.2 * (double)rows.length);
@@ -70,7 +70,7 @@ static void fill_constants(tg_tape *tape, const node *x, unsigned chosen, bool c
     const double factor = isfinite(m->factor) && m->factor > 0 ? m->factor : 1;
     const double root_eps = sqrt(eps) * m->scale * factor;
     const double values[CONSTANTS] = {m->scale, m->centre, factor, 1 / factor / m->scale, root_eps * root_eps};
-    for (int i = 0; i < CONSTANTS; i++) tgi_write(constants[i]->data, x->dtype, row, values[i]);
+    for (int i = 0; i < CONSTANTS; i++) tgi_write(data_of(constants[i]), x->dtype, row, values[i]);
   }
 }
 
@@ -78,8 +78,8 @@ standard_form tgi_standard_form(tg_tape *tape, tg_tensor x, const tg_dims *axes,
   const standard_form none = {invalid(tape), invalid(tape), invalid(tape)};
   const node *n = node_of(tape, x);
   unsigned chosen;
-  if (!n || !tgi_check_axes(tape, n->shape, axes, &chosen)) return none;
-  const tg_dims shape = tgi_reduced_shape(n->shape, chosen, true);
+  if (!n || !tgi_check_axes(tape, shape_of(n), axes, &chosen)) return none;
+  const tg_dims shape = tgi_reduced_shape(shape_of(n), chosen, true);
   node *constants[CONSTANTS];
   for (int i = 0; i < CONSTANTS; i++) constants[i] = tgi_new_constant(tape, n->dtype, &shape);
   if (!failed(tape)) fill_constants(tape, n, chosen, centred, eps, constants);

@@ -91,16 +91,16 @@ static void gradient_row(const product_job *j, int64_t row, unbounded *jets) {
 // Runs product, or product_gradient, on arrays in the order of its inputs, with y's shapes and capture.
 static void multiply_out(tg_tape *tape, const node *y, bool is_gradient, const void *const *in, int count,
                          gradient into) {
-  const product_capture *c = y->capture;
+  const product_capture *c = capture_of(y);
   const int first_direction = is_gradient ? 2 : 1;
   const bool fills_rows = is_gradient || c->running;
   if (count - first_direction > MAX_DIRECTIONS) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "a product has derivatives up to order %d", MAX_DIRECTIONS + 1);
     return;
   }
-  if (fills_rows && y->in[0]->numel == 0) return;
+  if (fills_rows && numel_of(y->in[0]) == 0) return;
   product_job j = {.dtype = y->dtype, .running = c->running};
-  tgi_plan_rows(&j.rows, y->in[0]->shape, c->over.chosen);
+  tgi_plan_rows(&j.rows, shape_of(y->in[0]), c->over.chosen);
   j.x = tgi_read_rows(tape, &j.rows, j.dtype, in[0]);
   if (is_gradient) j.g = c->running ? tgi_read_rows(tape, &j.rows, j.dtype, in[1]) : in[1];
   for (int i = first_direction; i < count; i++) j.v[j.directions++] = tgi_read_rows(tape, &j.rows, j.dtype, in[i]);
@@ -123,7 +123,7 @@ static void multiply_out(tg_tape *tape, const node *y, bool is_gradient, const v
 // Integers wrap around.
 static void integer_rows(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
-  const bool running = ((const product_capture *)j->y->capture)->running;
+  const bool running = ((const product_capture *)capture_of(j->y))->running;
   uint64_t *y = j->to.data;
   for (int64_t row = first; row < end; row++) {
     uint64_t product = 1;
@@ -139,7 +139,7 @@ static bool is_gradient_node(const node *y) { return y->op->internal; }
 
 static void product_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  product_capture *c = y->capture;
+  product_capture *c = capture_of(y);
   if (c->running && !is_float(x->dtype)) {
     tgi_map_rows(tape, y, integer_rows);
     return;
@@ -150,8 +150,8 @@ static void product_forward(tg_tape *tape, node *y) {
     return;
   }
   const void *in[MAX_INPUTS + 1] = {0};
-  for (int i = 0; i < y->input_count; i++) in[i] = y->in[i]->data;
-  multiply_out(tape, y, is_gradient_node(y), in, y->input_count, (gradient){y->data, false});
+  for (int i = 0; i < y->input_count; i++) in[i] = data_of(y->in[i]);
+  multiply_out(tape, y, is_gradient_node(y), in, y->input_count, (gradient){data_of(y), false});
 }
 
 // The operation that gives the gradient of one of y's inputs. y is linear in each input but x, so that input leaves the
@@ -177,7 +177,7 @@ static void product_backward(tg_tape *tape, const node *y, const void *grad, con
     if (!into[input].data) continue;
     const derivative d = derivative_of(y, input);
     const void *in[MAX_INPUTS + 1] = {0};
-    for (int i = 0; i < d.count; i++) in[i] = d.inputs[i] == THE_GRAD ? grad : y->in[d.inputs[i]]->data;
+    for (int i = 0; i < d.count; i++) in[i] = d.inputs[i] == THE_GRAD ? grad : data_of(y->in[d.inputs[i]]);
     multiply_out(tape, y, d.is_gradient, in, d.count, into[input]);
   }
 }
@@ -196,8 +196,8 @@ static tg_tensor product_recorded(tg_tape *tape, const node *y, int input, tg_te
   const derivative d = derivative_of(y, input);
   tg_tensor in[MAX_INPUTS + 1];
   for (int i = 0; i < d.count; i++) in[i] = d.inputs[i] == THE_GRAD ? grad : input_of(tape, y, d.inputs[i]);
-  const operation *product = ((const product_capture *)y->capture)->running ? &cumprod_op : &prod_op;
-  return tgi_record(tape, d.is_gradient ? &product_gradient_op : product, in, d.count, y->capture);
+  const operation *product = ((const product_capture *)capture_of(y))->running ? &cumprod_op : &prod_op;
+  return tgi_record(tape, d.is_gradient ? &product_gradient_op : product, in, d.count, capture_of(y));
 }
 
 tg_tensor tgi_product_gradient(tg_tensor x, tg_tensor g, tg_tensor v, int axis) {

@@ -34,11 +34,13 @@ KERNEL(softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
     });
     const real pivot = v_sum_lanes(leading);
     row_sum weighted = {0};
-    FOR_EACH_VECTOR(length,
-                    { add_terms(&weighted, v_chain(v_load_part(g + i, left) - pivot, v_load_part(p + i, left)), i); });
+    FOR_EACH_VECTOR(length, {
+      add_terms(&weighted, v_mul_or_zero(v_load_part(g + i, left) - pivot, v_load_part(p + i, left)), i);
+    });
     const real mean = total_of(weighted);
     FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, v_chain(v_load_part(g + i, left) - pivot - mean, v_load_part(p + i, left)), left, j->to.add);
+      v_put_part(to + i, v_mul_or_zero(v_load_part(g + i, left) - pivot - mean, v_load_part(p + i, left)), left,
+                 j->to.add);
     });
   }
 }
@@ -79,7 +81,7 @@ KERNEL(log_softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
     FOR_EACH_VECTOR(length, {
       const vec p = v_decay(v_load_part(y + i, left)), g = v_load_part(grad + i, left);
       const mask leads = v_gt(p, v_number(LEADING));
-      const vec dx = v_chain(g, v_where(leads, other_p, live)) - v_chain(v_where(leads, other_g, all_g), p);
+      const vec dx = v_mul_or_zero(g, v_where(leads, other_p, live)) - v_mul_or_zero(v_where(leads, other_g, all_g), p);
       v_put_part(to + i, dx, left, j->to.add);
     });
   }
@@ -104,7 +106,7 @@ KERNEL(logsumexp_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const exponentials e = row_exponentials(x, length, NULL);
     const vec g = v_splat(((const real *)j->grad)[row]), normaliser = v_number(normaliser_of(e));
     FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, v_chain(g, v_decay(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
+      v_put_part(to + i, v_mul_or_zero(g, v_decay(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
     });
   }
 }
@@ -121,7 +123,7 @@ KERNEL_TABLE(logsumexp_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(logsumexp_gradient_rows, const void *, int64_t, int64_t);
 
 static tg_tensor row_total(const node *y, tg_tensor terms) {
-  return tg_sum_over(terms, ((const reduction *)y->capture)->axes, true);
+  return tg_sum_over(terms, ((const reduction *)capture_of(y))->axes, true);
 }
 
 // ---- softmax ----
@@ -139,7 +141,7 @@ static tg_tensor softmax_recorded(tg_tape *tape, const node *y, int input, tg_te
   const tg_tensor p = handle_of(tape, y), zero = tgi_number(tape, y->dtype, 0);
   const tg_tensor leads = tg_gt(p, tgi_number(tape, y->dtype, LEADING));
   const tg_tensor g = tg_where(leads, zero, tg_sub(grad, row_total(y, tg_where(leads, grad, zero))));
-  return tgi_chain(tg_sub(g, row_total(y, tgi_chain(g, p))), p);
+  return tgi_mul_or_zero(tg_sub(g, row_total(y, tgi_mul_or_zero(g, p))), p);
 }
 
 OPERATION(softmax_op) = {.name = "softmax",
@@ -157,7 +159,7 @@ tg_tensor tg_softmax(tg_tensor x, int axis) {
 // The softmax of y's input over y's axes.
 static tg_tensor probabilities_behind(tg_tape *tape, const node *y) {
   const tg_tensor x = input_of(tape, y, 0);
-  return tgi_record(tape, &softmax_op, &x, 1, y->capture);
+  return tgi_record(tape, &softmax_op, &x, 1, capture_of(y));
 }
 
 // ---- log_softmax ----
@@ -177,8 +179,8 @@ static tg_tensor log_softmax_recorded(tg_tape *tape, const node *y, int input, t
   const tg_tensor live = tg_cast(tg_ne(row_total(y, p), zero), y->dtype);
   const tg_tensor other_p = row_total(y, tg_where(leads, zero, p));
   const tg_tensor other_g = row_total(y, tg_where(leads, zero, grad));
-  const tg_tensor own = tgi_chain(grad, tg_where(leads, other_p, live));
-  return tg_sub(own, tgi_chain(tg_where(leads, other_g, row_total(y, grad)), p));
+  const tg_tensor own = tgi_mul_or_zero(grad, tg_where(leads, other_p, live));
+  return tg_sub(own, tgi_mul_or_zero(tg_where(leads, other_g, row_total(y, grad)), p));
 }
 
 OPERATION(log_softmax_op) = {.name = "log_softmax",
@@ -206,7 +208,7 @@ static void logsumexp_backward(tg_tape *tape, const node *y, const void *grad, c
 static tg_tensor logsumexp_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)input;
   const tg_tensor p = probabilities_behind(tape, y);
-  return tgi_chain(tgi_keeping_dims(y, grad), p);
+  return tgi_mul_or_zero(tgi_keeping_dims(y, grad), p);
 }
 
 OPERATION(logsumexp_op) = {.name = "logsumexp",

@@ -16,7 +16,7 @@ static double divisor_of(const spread_capture *c, int64_t length) {
 
 KERNEL(spread_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
-  const spread_capture *c = j->y->capture;
+  const spread_capture *c = capture_of(j->y);
   for (int64_t row = first; row < end; row++) {
     const moments m = row_moments((const real *)j->from + row * j->length, j->length, c->centred, 0);
     const double scaled = m.squares / divisor_of(c, j->length);
@@ -27,7 +27,7 @@ KERNEL(spread_rows)(const void *job, int64_t first, int64_t end) {
 // With x - mean = z unit, where mean z^2 = 1: the slope is 2 z unit / divisor, or z / sqrt(n divisor) for the root.
 KERNEL(spread_gradient_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
-  const spread_capture *c = j->y->capture;
+  const spread_capture *c = capture_of(j->y);
   const int64_t length = j->length;
   const double divisor = divisor_of(c, length);
   for (int64_t row = first; row < end; row++) {
@@ -38,8 +38,8 @@ KERNEL(spread_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const real slope = c->rooted ? 1 / sqrt((double)length * divisor) : 2 / divisor / m.factor / m.scale;
     const vec g = v_splat(((const real *)j->grad)[row]);
     const lane_moments lanes = in_lanes(&m);
-    FOR_EACH_VECTOR(length,
-                    { v_put_part(to + i, v_chain(g, standardised(x + i, left, lanes) * slope), left, j->to.add); });
+    FOR_EACH_VECTOR(
+        length, { v_put_part(to + i, v_mul_or_zero(g, standardised(x + i, left, lanes) * slope), left, j->to.add); });
   }
 }
 
@@ -66,12 +66,12 @@ static tg_tensor root_slope(tg_tensor z, const tg_dims *axes, double divisor) {
 }
 
 static tg_tensor spread_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const spread_capture *c = y->capture;
+  const spread_capture *c = capture_of(y);
   const double divisor = divisor_of(c, tgi_row_length(y));
   const standard_form form = tgi_standard_form(tape, input_of(tape, y, input), &c->over.axes, c->centred, 0);
   const tg_tensor slope = c->rooted ? root_slope(form.deviations, &c->over.axes, divisor)
                                     : tg_mul(form.deviations, tg_mul_scalar(form.unit, 2 / divisor));
-  return tgi_chain(tgi_keeping_dims(y, grad), slope);
+  return tgi_mul_or_zero(tgi_keeping_dims(y, grad), slope);
 }
 
 #define SPREAD                                                                                    \

@@ -17,8 +17,8 @@ static void sum_integer_rows(const void *job, int64_t first, int64_t end) {
 
 static void sum_and_divide(tg_tape *tape, const node *y, double divisor) {
   const node *x = y->in[0];
-  const reduction *c = y->capture;
-  tgi_sum_floats(tape, x->dtype, x->data, x->shape, c->chosen, 1, divisor, (gradient){y->data, false});
+  const reduction *c = capture_of(y);
+  tgi_sum_floats(tape, x->dtype, data_of(x), shape_of(x), c->chosen, 1, divisor, (gradient){data_of(y), false});
 }
 
 static void sum_forward(tg_tape *tape, node *y) {
@@ -32,8 +32,8 @@ static void sum_forward(tg_tape *tape, node *y) {
 
 // Every term gets its sum's gradient.
 static void sum_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const tg_dims *shape = y->in[0]->shape;
-  const reduction *c = y->capture;
+  const tg_dims *shape = shape_of(y->in[0]);
+  const reduction *c = capture_of(y);
   row_layout rows;
   tgi_plan_rows(&rows, shape, c->chosen);
   if (rows.in_order) {
@@ -49,12 +49,12 @@ static void sum_backward(tg_tape *tape, const node *y, const void *grad, const g
 static void sum_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
                               const void *grad, gradient into) {
   (void)input, (void)first;
-  tgi_repeat_floats(tape, y->dtype, grad, y->numel == 1 ? 1 : count, y->numel == 1 ? count : 1, into);
+  tgi_repeat_floats(tape, y->dtype, grad, numel_of(y) == 1 ? 1 : count, numel_of(y) == 1 ? count : 1, into);
 }
 
 static tg_tensor sum_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
-  return tg_broadcast_to(tgi_keeping_dims(y, grad), *y->in[input]->shape);
+  return tg_broadcast_to(tgi_keeping_dims(y, grad), *shape_of(y->in[input]));
 }
 
 static void mean_forward(tg_tape *tape, node *y) {
@@ -62,10 +62,10 @@ static void mean_forward(tg_tape *tape, node *y) {
 }
 
 static void mean_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const gradient shares = {tgi_scratch(tape, y->numel, size_of(y->dtype)), false};
+  const gradient shares = {tgi_scratch(tape, numel_of(y), size_of(y->dtype)), false};
   if (!shares.data) return;
   const double terms = (double)tgi_row_length(y);
-  for (int64_t i = 0; i < y->numel; i++) put_real(shares, y->dtype, i, real_at(grad, y->dtype, i) / terms);
+  for (int64_t i = 0; i < numel_of(y); i++) put_real(shares, y->dtype, i, real_at(grad, y->dtype, i) / terms);
   sum_backward(tape, y, shares.data, into);
 }
 
@@ -75,8 +75,8 @@ static void mean_backward_part(const tg_tape *tape, const node *y, int input, in
     float f32;
     double f64;
   } share;
-  put_real((gradient){&share, false}, y->dtype, 0, real_at(grad, y->dtype, 0) / (double)y->in[0]->numel);
-  sum_backward_part(tape, y, input, first, count, y->numel == 1 ? &share : grad, into);
+  put_real((gradient){&share, false}, y->dtype, 0, real_at(grad, y->dtype, 0) / (double)numel_of(y->in[0]));
+  sum_backward_part(tape, y, input, first, count, numel_of(y) == 1 ? &share : grad, into);
 }
 
 static tg_tensor mean_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
@@ -156,20 +156,20 @@ static unsigned repeated_axes(const tg_dims *from, const tg_dims *to) {
 void tgi_unbroadcast(tg_tape *tape, const void *grad, const tg_dims *shape, double scale, const node *x,
                      gradient into) {
   if (!into.data) return;
-  if (scale == 1 && x->numel == tgi_span(shape, 0, shape->count)) {
-    tgi_store(tape, real_type(x->dtype), into.data, grad, x->numel, into.add);
+  if (scale == 1 && numel_of(x) == tgi_span(shape, 0, shape->count)) {
+    tgi_store(tape, real_type(x->dtype), into.data, grad, numel_of(x), into.add);
   } else {
-    tgi_sum_floats(tape, real_type(x->dtype), grad, shape, repeated_axes(x->shape, shape), scale, 1, into);
+    tgi_sum_floats(tape, real_type(x->dtype), grad, shape, repeated_axes(shape_of(x), shape), scale, 1, into);
   }
 }
 
 tg_tensor tgi_sum_to(tg_tensor x, const tg_dims *shape) {
   const node *n = node_of(x.tape, x);
   if (!n) return invalid(x.tape);
-  if (tgi_same_shape(n->shape, shape)) return x;
-  const unsigned repeated = repeated_axes(shape, n->shape);
+  if (tgi_same_shape(shape_of(n), shape)) return x;
+  const unsigned repeated = repeated_axes(shape, shape_of(n));
   tg_dims axes = {0};
-  for (int i = 0; i < n->shape->count; i++) {
+  for (int i = 0; i < shape_of(n)->count; i++) {
     if (has_bit(repeated, i)) axes.at[axes.count++] = i;
   }
   return tg_reshape(tg_sum_over(x, axes, true), *shape);

@@ -40,8 +40,8 @@ INLINE vec v_sub(vec a, vec b) { return record_2(tg_sub, a, b); }
 INLINE vec v_mul(vec a, vec b) { return record_2(tg_mul, a, b); }
 INLINE vec v_div(vec a, vec b) { return record_2(tg_div, a, b); }
 INLINE vec v_neg(vec x) { return record_1(tg_neg, x); }
-INLINE vec v_chain(vec grad, vec slope) { return record_2(tgi_chain, grad, slope); }
-INLINE vec v_chain_div(vec grad, vec divisor) { return record_2(tgi_chain_div, grad, divisor); }
+INLINE vec v_mul_or_zero(vec a, vec b) { return record_2(tgi_mul_or_zero, a, b); }
+INLINE vec v_div_or_zero(vec a, vec b) { return record_2(tgi_div_or_zero, a, b); }
 
 INLINE mask v_eq(vec a, vec b) { return record_2(tg_eq, a, b); }
 INLINE mask v_ne(vec a, vec b) { return record_2(tg_ne, a, b); }
@@ -123,57 +123,60 @@ INLINE vec as_vec(const call *k, tg_tensor x) { return (vec){.tensor = x, .dtype
 INLINE vec operand(const call *k, int i) { return as_vec(k, input_of(k->tape, k->y, i)); }
 INLINE vec result(const call *k) { return as_vec(k, handle_of(k->tape, k->y)); }
 
-INLINE void put_chained(const call *k, vec slope) {
+INLINE vec upstream(const call *k) { return as_vec(k, k->grad); }
+
+// A plain number stands for itself in the gradient's shape.
+INLINE void put(const call *k, vec grad) {
+  *k->result = is_none(grad.tensor) ? tg_full(k->tape, k->y->dtype, tg_shape(k->grad), grad.number) : grad.tensor;
+}
+
+INLINE void put_times(const call *k, vec slope) {
   const bool is_one = is_none(slope.tensor) && slope.number == 1;
-  *k->result = is_one ? k->grad : v_chain(as_vec(k, k->grad), slope).tensor;
+  put(k, is_one ? upstream(k) : v_mul(upstream(k), slope));
 }
 
 INLINE void unary(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) {
-  put_chained(k, slope(operand(k, 0), result(k)));
+  put_times(k, slope(operand(k, 0), result(k)));
 }
 
 INLINE void unary_saving(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) { unary(k, value, slope); }
 
-INLINE void unary_applied(const call *k, vec (*value)(vec), vec (*apply)(vec, vec, vec)) {
-  *k->result = apply(as_vec(k, k->grad), operand(k, 0), result(k)).tensor;
-}
-
 typedef vec (*binary_slope)(vec a, vec b, vec y);
 INLINE void binary(const call *k, vec (*value)(vec, vec), binary_slope slope_a, binary_slope slope_b) {
-  if (k->wanted == 0 && slope_a) put_chained(k, slope_a(operand(k, 0), operand(k, 1), result(k)));
-  if (k->wanted == 1 && slope_b) put_chained(k, slope_b(operand(k, 0), operand(k, 1), result(k)));
+  if (k->wanted == 0 && slope_a) put_times(k, slope_a(operand(k, 0), operand(k, 1), result(k)));
+  if (k->wanted == 1 && slope_b) put_times(k, slope_b(operand(k, 0), operand(k, 1), result(k)));
 }
 
-typedef vec (*applied_slope)(vec grad, vec a, vec b, vec y);
-INLINE void binary_applied(const call *k, vec (*value)(vec, vec), applied_slope grad_a, applied_slope grad_b) {
-  if (k->wanted == 0 && grad_a) *k->result = grad_a(as_vec(k, k->grad), operand(k, 0), operand(k, 1), result(k)).tensor;
-  if (k->wanted == 1 && grad_b) *k->result = grad_b(as_vec(k, k->grad), operand(k, 0), operand(k, 1), result(k)).tensor;
+INLINE void unary_applied(const call *k, vec (*value)(vec), vec (*apply)(vec, vec, vec)) {
+  put(k, apply(upstream(k), operand(k, 0), result(k)));
 }
 
-typedef vec (*ternary_slope)(vec a, vec b, vec c, vec y);
-INLINE void ternary(const call *k, vec (*value)(vec, vec, vec), ternary_slope slope_a, ternary_slope slope_b,
-                    ternary_slope slope_c) {
-  if (k->wanted == 0 && slope_a) put_chained(k, slope_a(operand(k, 0), operand(k, 1), operand(k, 2), result(k)));
-  if (k->wanted == 1 && slope_b) put_chained(k, slope_b(operand(k, 0), operand(k, 1), operand(k, 2), result(k)));
-  if (k->wanted == 2 && slope_c) put_chained(k, slope_c(operand(k, 0), operand(k, 1), operand(k, 2), result(k)));
+typedef vec (*binary_grad)(vec grad, vec a, vec b, vec y);
+INLINE void binary_applied(const call *k, vec (*value)(vec, vec), binary_grad grad_a, binary_grad grad_b) {
+  if (k->wanted == 0 && grad_a) put(k, grad_a(upstream(k), operand(k, 0), operand(k, 1), result(k)));
+  if (k->wanted == 1 && grad_b) put(k, grad_b(upstream(k), operand(k, 0), operand(k, 1), result(k)));
+}
+
+typedef vec (*ternary_grad)(vec grad, vec a, vec b, vec c);
+INLINE void ternary_applied(const call *k, vec (*value)(vec, vec, vec), ternary_grad grad_a, ternary_grad grad_b,
+                            ternary_grad grad_c) {
+  if (k->wanted == 0 && grad_a) put(k, grad_a(upstream(k), operand(k, 0), operand(k, 1), operand(k, 2)));
+  if (k->wanted == 1 && grad_b) put(k, grad_b(upstream(k), operand(k, 0), operand(k, 1), operand(k, 2)));
+  if (k->wanted == 2 && grad_c) put(k, grad_c(upstream(k), operand(k, 0), operand(k, 1), operand(k, 2)));
 }
 
 INLINE void predicate(const call *k, mask (*holds)(vec, vec)) {}
 INLINE void unary_predicate(const call *k, mask (*holds)(vec)) {}
 
-// ---- The definition of an internal operation: the textbook formula that it stands for, which explanations show ----
+// ---- The textbook formula that an internal operation stands for, which explanations show ----
 
-INLINE vec defined_input(const node *y, const tg_tensor *in, int i) {
-  return (vec){.tensor = in[i], .dtype = y->dtype};
-}
-
-#define TEXTBOOK_1(name, formula)                                            \
-  static tg_tensor name(tg_tape *tape, const node *y, const tg_tensor *in) { \
-    const vec x = defined_input(y, in, 0);                                   \
-    return (formula).tensor;                                                 \
+#define TEXTBOOK_1(name, formula)   \
+  static void name(const call *k) { \
+    const vec x = operand(k, 0);    \
+    put(k, formula);                \
   }
-#define TEXTBOOK_2(name, formula)                                            \
-  static tg_tensor name(tg_tape *tape, const node *y, const tg_tensor *in) { \
-    const vec a = defined_input(y, in, 0), b = defined_input(y, in, 1);      \
-    return (formula).tensor;                                                 \
+#define TEXTBOOK_2(name, formula)                   \
+  static void name(const call *k) {                 \
+    const vec a = operand(k, 0), b = operand(k, 1); \
+    put(k, formula);                                \
   }

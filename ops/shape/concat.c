@@ -10,7 +10,7 @@ typedef struct {
 
 // The result's shape, and the starts.
 static bool join_shapes(tg_tape *tape, const node *y, joint *at, tg_dims *shape) {
-  const tg_dims *first = y->in[0]->shape;
+  const tg_dims *first = shape_of(y->in[0]);
   *shape = *first;
   if (!at->new_axis && first->count == 0) {
     tgi_fail(tape, TG_ERROR_SHAPE, "a tensor of rank 0 has no axis; join these with tg_stack");
@@ -22,7 +22,7 @@ static bool join_shapes(tg_tape *tape, const node *y, joint *at, tg_dims *shape)
   if (!at->starts) return false;
   at->starts[0] = 0;
   for (int i = 0; i < y->input_count; i++) {
-    const tg_dims *own = y->in[i]->shape;
+    const tg_dims *own = shape_of(y->in[i]);
     tg_dims expected = *first;
     if (!at->new_axis) expected.at[at->axis] = own->at[at->axis];
     if (!tgi_same_shape(own, &expected)) {
@@ -44,8 +44,8 @@ typedef struct {
 } columns;
 
 static columns columns_of(const node *y, int part) {
-  const joint *at = y->capture;
-  const axis_split split = tgi_split_at(y->shape, at->axis);
+  const joint *at = capture_of(y);
+  const axis_split split = tgi_split_at(shape_of(y), at->axis);
   const int64_t width = (at->starts[part + 1] - at->starts[part]) * split.inner;
   return (columns){TG_DIMS(split.outer, width), TG_DIMS(width, 1), TG_DIMS(split.size * split.inner, 1),
                    at->starts[part] * split.inner};
@@ -53,10 +53,10 @@ static columns columns_of(const node *y, int part) {
 
 static void join_forward(tg_tape *tape, node *y) {
   tg_dims shape;
-  if (!join_shapes(tape, y, y->capture, &shape) || !tgi_give_value(tape, y, y->in[0]->dtype, &shape)) return;
-  for (int i = 0; y->numel && i < y->input_count; i++) {
+  if (!join_shapes(tape, y, capture_of(y), &shape) || !tgi_give_value(tape, y, y->in[0]->dtype, &shape)) return;
+  for (int i = 0; numel_of(y) && i < y->input_count; i++) {
     const columns part = columns_of(y, i);
-    const strided_copy copy = {element_at(y->data, y->dtype, part.offset), y->in[i]->data, part.joined_strides,
+    const strided_copy copy = {element_at(data_of(y), y->dtype, part.offset), data_of(y->in[i]), part.joined_strides,
                                part.own_strides, false};
     tgi_copy_strided(tape, y->dtype, &part.shape, &copy);
   }
@@ -64,7 +64,7 @@ static void join_forward(tg_tape *tape, node *y) {
 
 static void join_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   const tg_dtype dtype = real_type(y->dtype);
-  for (int i = 0; y->numel && i < y->input_count; i++) {
+  for (int i = 0; numel_of(y) && i < y->input_count; i++) {
     if (!into[i].data) continue;
     const columns part = columns_of(y, i);
     const strided_copy copy = {into[i].data, element_at(grad, dtype, part.offset), part.own_strides,
@@ -75,7 +75,7 @@ static void join_backward(tg_tape *tape, const node *y, const void *grad, const 
 
 static tg_tensor join_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
-  const joint *at = y->capture;
+  const joint *at = capture_of(y);
   if (at->new_axis) return tg_select(grad, at->axis, input);
   return tg_slice(grad, at->axis, at->starts[input], at->starts[input + 1], 1);
 }

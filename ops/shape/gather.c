@@ -7,8 +7,8 @@
 
 // The inputs are x and the indices, and then scatter_add's source. The capture is the axis.
 static bool check_index_shape(tg_tape *tape, const node *y) {
-  const tg_dims *x = y->in[0]->shape, *indices = y->in[1]->shape;
-  int *axis = y->capture;
+  const tg_dims *x = shape_of(y->in[0]), *indices = shape_of(y->in[1]);
+  int *axis = capture_of(y);
   if (!tgi_check_axis(tape, x, axis)) return false;
   bool fits = larger(indices->count, 1) == larger(x->count, 1);
   for (int i = 0; fits && i < x->count; i++) fits = i == *axis || indices->at[i] <= x->at[i];
@@ -33,14 +33,14 @@ INLINE void copy_element(size_t size, void *to, int64_t i, const void *from, int
 }
 
 INLINE void move_elements(tg_tape *tape, const node *y, tg_dtype dtype, void *to, const void *from, movement how) {
-  const int axis = *(const int *)y->capture;
-  const axis_split table = tgi_split_at(y->in[0]->shape, axis);
+  const int axis = *(const int *)capture_of(y);
+  const axis_split table = tgi_split_at(shape_of(y->in[0]), axis);
   const int64_t *indices = tgi_checked_indices(tape, y->in[1], table.size);
   if (!indices) return;
-  tg_dims strides = tgi_strides(y->in[0]->shape);
+  tg_dims strides = tgi_strides(shape_of(y->in[0]));
   strides.at[axis] = 0;  // the index takes the place of this coordinate
   row_walk walk;
-  tgi_plan_walk(&walk, y->in[1]->shape, &strides, 1);
+  tgi_plan_walk(&walk, shape_of(y->in[1]), &strides, 1);
   for (int64_t row = 0, in_picked = 0; row < walk.rows; row++) {
     int64_t start[MAX_WALKED];
     row_start(&walk, row, start);
@@ -56,8 +56,8 @@ INLINE void move_elements(tg_tape *tape, const node *y, tg_dtype dtype, void *to
 // ---- gather ----
 
 static void gather_forward(tg_tape *tape, node *y) {
-  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, y->in[0]->dtype, y->in[1]->shape)) return;
-  move_elements(tape, y, y->dtype, y->data, y->in[0]->data, COPY_TO_PICKED);
+  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[1]))) return;
+  move_elements(tape, y, y->dtype, data_of(y), data_of(y->in[0]), COPY_TO_PICKED);
 }
 
 static void gather_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -65,7 +65,7 @@ static void gather_backward(tg_tape *tape, const node *y, const void *grad, cons
 }
 
 static tg_tensor gather_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  return tg_scatter_add(zeros_like(tape, y->in[input]), *(const int *)y->capture, input_of(tape, y, 1), grad);
+  return tg_scatter_add(zeros_like(tape, y->in[input]), *(const int *)capture_of(y), input_of(tape, y, 1), grad);
 }
 
 OPERATION(gather_op) = {.name = "gather",
@@ -86,18 +86,18 @@ tg_tensor tg_gather(tg_tensor x, int axis, tg_tensor indices) {
 
 static void scatter_add_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, x->dtype, x->shape)) return;
-  tgi_store(tape, y->dtype, y->data, x->data, y->numel, false);
-  move_elements(tape, y, y->dtype, y->data, y->in[2]->data, ADD_TO_TABLE);
+  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, x->dtype, shape_of(x))) return;
+  tgi_store(tape, y->dtype, data_of(y), data_of(x), numel_of(y), false);
+  move_elements(tape, y, y->dtype, data_of(y), data_of(y->in[2]), ADD_TO_TABLE);
 }
 
 static void scatter_add_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  if (into[0].data) tgi_store(tape, y->dtype, into[0].data, grad, y->numel, into[0].add);
+  if (into[0].data) tgi_store(tape, y->dtype, into[0].data, grad, numel_of(y), into[0].add);
   if (into[2].data) move_elements(tape, y, y->dtype, tgi_ready_to_add(into[2], y->in[2]), grad, ADD_TO_PICKED);
 }
 
 static tg_tensor scatter_add_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  return input == 0 ? grad : tg_gather(grad, *(const int *)y->capture, input_of(tape, y, 1));
+  return input == 0 ? grad : tg_gather(grad, *(const int *)capture_of(y), input_of(tape, y, 1));
 }
 
 OPERATION(scatter_add_op) = {.name = "scatter_add",
@@ -111,14 +111,14 @@ OPERATION(scatter_add_op) = {.name = "scatter_add",
 static tg_tensor cut_source(tg_tape *tape, tg_tensor source, tg_tensor indices) {
   const node *from = node_of(tape, source), *at = node_of(tape, indices);
   if (!from || !at) return invalid(tape);
-  if (tgi_same_shape(from->shape, at->shape)) return source;
-  bool fits = from->shape->count == at->shape->count;
-  for (int i = 0; fits && i < at->shape->count; i++) fits = at->shape->at[i] <= from->shape->at[i];
+  if (tgi_same_shape(shape_of(from), shape_of(at))) return source;
+  bool fits = shape_of(from)->count == shape_of(at)->count;
+  for (int i = 0; fits && i < shape_of(at)->count; i++) fits = shape_of(at)->at[i] <= shape_of(from)->at[i];
   if (!fits) {
     return tgi_fail(tape, TG_ERROR_SHAPE, "the source %s must have the rank of the indices %s, and be no smaller",
-                    SHAPE_TEXT(from->shape), SHAPE_TEXT(at->shape));
+                    SHAPE_TEXT(shape_of(from)), SHAPE_TEXT(shape_of(at)));
   }
-  return tgi_read_window(source, &(window){*at->shape, tgi_strides(from->shape), 0});
+  return tgi_read_window(source, &(window){*shape_of(at), tgi_strides(shape_of(from)), 0});
 }
 
 tg_tensor tg_scatter_add(tg_tensor x, int axis, tg_tensor indices, tg_tensor source) {

@@ -13,8 +13,8 @@ typedef struct {
 } picking;
 
 static bool plan_picking(tg_tape *tape, const node *y, picking *plan) {
-  const axis_split table = tgi_split_at(y->in[0]->shape, *(const int *)y->capture);
-  *plan = (picking){table, tgi_checked_indices(tape, y->in[1], table.size), y->in[1]->numel};
+  const axis_split table = tgi_split_at(shape_of(y->in[0]), *(const int *)capture_of(y));
+  *plan = (picking){table, tgi_checked_indices(tape, y->in[1], table.size), numel_of(y->in[1])};
   if (table.inner == 0 || plan->count == 0) plan->table.outer = 0;  // nothing to move, however many rows
   return plan->indices != NULL;
 }
@@ -61,15 +61,16 @@ static void add_rows(const tg_tape *tape, tg_dtype dtype, void *to, const void *
 // The shape of x's rows at these indices.
 static bool picked_shape(tg_tape *tape, const node *y, tg_dims *shape) {
   const node *x = y->in[0], *indices = y->in[1];
-  int *axis = y->capture;
-  if (!tgi_check_axis(tape, x->shape, axis)) return false;
-  if (indices->shape->count > 1 || (x->shape->count == 0 && indices->numel != 1)) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "indices %s into %s must be %s", SHAPE_TEXT(indices->shape), SHAPE_TEXT(x->shape),
-             x->shape->count ? "a vector; flatten them, or use tg_gather or tg_embedding" : "a single one");
+  int *axis = capture_of(y);
+  if (!tgi_check_axis(tape, shape_of(x), axis)) return false;
+  if (shape_of(indices)->count > 1 || (shape_of(x)->count == 0 && numel_of(indices) != 1)) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "indices %s into %s must be %s", SHAPE_TEXT(shape_of(indices)),
+             SHAPE_TEXT(shape_of(x)),
+             shape_of(x)->count ? "a vector; flatten them, or use tg_gather or tg_embedding" : "a single one");
     return false;
   }
-  *shape = *x->shape;
-  shape->at[*axis] = indices->numel;
+  *shape = *shape_of(x);
+  shape->at[*axis] = numel_of(indices);
   return true;
 }
 
@@ -78,7 +79,7 @@ static bool picked_shape(tg_tape *tape, const node *y, tg_dims *shape) {
 static void pick_into(tg_tape *tape, node *y, const tg_dims *shape) {
   picking plan;
   if (!plan_picking(tape, y, &plan) || !tgi_give_value(tape, y, y->in[0]->dtype, shape)) return;
-  pick_rows(y->data, y->in[0]->data, y->dtype, &plan);
+  pick_rows(data_of(y), data_of(y->in[0]), y->dtype, &plan);
 }
 
 static void index_select_forward(tg_tape *tape, node *y) {
@@ -87,12 +88,12 @@ static void index_select_forward(tg_tape *tape, node *y) {
 }
 
 static void embedding_forward(tg_tape *tape, node *y) {
-  const tg_dims *table = y->in[0]->shape;
+  const tg_dims *table = shape_of(y->in[0]);
   if (table->count != 2) {
     tgi_fail(tape, TG_ERROR_SHAPE, "the table, which comes second, is %s, not [rows, features]", SHAPE_TEXT(table));
     return;
   }
-  tg_dims shape = *y->in[1]->shape;
+  tg_dims shape = *shape_of(y->in[1]);
   if (tgi_insert_axis(tape, &shape, &(int){-1}, table->at[1])) pick_into(tape, y, &shape);
 }
 
@@ -103,11 +104,11 @@ static void pick_backward(tg_tape *tape, const node *y, const void *grad, const 
 }
 
 static tg_tensor index_select_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  return tg_index_add(zeros_like(tape, y->in[input]), *(const int *)y->capture, input_of(tape, y, 1), grad);
+  return tg_index_add(zeros_like(tape, y->in[input]), *(const int *)capture_of(y), input_of(tape, y, 1), grad);
 }
 
 static tg_tensor embedding_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const tg_tensor rows = tg_reshape(grad, TG_DIMS(y->in[1]->numel, y->in[0]->shape->at[1]));
+  const tg_tensor rows = tg_reshape(grad, TG_DIMS(numel_of(y->in[1]), shape_of(y->in[0])->at[1]));
   return tg_index_add(zeros_like(tape, y->in[input]), 0, tg_flatten(input_of(tape, y, 1), 0, -1), rows);
 }
 
@@ -146,26 +147,26 @@ static void index_add_forward(tg_tape *tape, node *y) {
   tg_dims shape;
   picking plan;
   if (!picked_shape(tape, y, &shape)) return;
-  if (!tgi_same_shape(source->shape, &shape)) {
+  if (!tgi_same_shape(shape_of(source), &shape)) {
     tgi_fail(tape, TG_ERROR_SHAPE, "the source is %s, but indices %s along axis %d of %s need %s",
-             SHAPE_TEXT(source->shape), SHAPE_TEXT(y->in[1]->shape), *(const int *)y->capture, SHAPE_TEXT(x->shape),
-             SHAPE_TEXT(&shape));
+             SHAPE_TEXT(shape_of(source)), SHAPE_TEXT(shape_of(y->in[1])), *(const int *)capture_of(y),
+             SHAPE_TEXT(shape_of(x)), SHAPE_TEXT(&shape));
     return;
   }
-  if (!plan_picking(tape, y, &plan) || !tgi_give_value(tape, y, x->dtype, x->shape)) return;
-  tgi_store(tape, y->dtype, y->data, x->data, y->numel, false);
-  add_rows(tape, y->dtype, y->data, source->data, &plan, true);
+  if (!plan_picking(tape, y, &plan) || !tgi_give_value(tape, y, x->dtype, shape_of(x))) return;
+  tgi_store(tape, y->dtype, data_of(y), data_of(x), numel_of(y), false);
+  add_rows(tape, y->dtype, data_of(y), data_of(source), &plan, true);
 }
 
 static void index_add_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   picking plan;
-  if (into[0].data) tgi_store(tape, y->dtype, into[0].data, grad, y->numel, into[0].add);
+  if (into[0].data) tgi_store(tape, y->dtype, into[0].data, grad, numel_of(y), into[0].add);
   if (!into[2].data || !plan_picking(tape, y, &plan)) return;
   add_rows(tape, y->dtype, tgi_ready_to_add(into[2], y->in[2]), grad, &plan, false);
 }
 
 static tg_tensor index_add_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  return input == 0 ? grad : tg_index_select(grad, *(const int *)y->capture, input_of(tape, y, 1));
+  return input == 0 ? grad : tg_index_select(grad, *(const int *)capture_of(y), input_of(tape, y, 1));
 }
 
 OPERATION(index_add_op) = {.name = "index_add",

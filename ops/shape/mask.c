@@ -11,11 +11,11 @@ typedef struct {
 
 // Stores or adds the triangle of each matrix, in y's shape. Storing puts zeros in the rest.
 static void copy_triangle(const tg_tape *tape, const node *y, tg_dtype dtype, void *to, const void *from, bool add) {
-  const triangle *kept = y->capture;
-  const int64_t rows = y->shape->at[y->shape->count - 2], columns = y->shape->at[y->shape->count - 1];
+  const triangle *kept = capture_of(y);
+  const int64_t rows = shape_of(y)->at[shape_of(y)->count - 2], columns = shape_of(y)->at[shape_of(y)->count - 1];
   const int64_t diagonal = larger(-rows, smaller(kept->diagonal, columns));
-  if (!add) memset(to, 0, (size_t)y->numel * size_of(dtype));
-  for (int64_t start = 0, row = 0; start < y->numel; start += columns, row = row + 1 < rows ? row + 1 : 0) {
+  if (!add) memset(to, 0, (size_t)numel_of(y) * size_of(dtype));
+  for (int64_t start = 0, row = 0; start < numel_of(y); start += columns, row = row + 1 < rows ? row + 1 : 0) {
     const int64_t edge = larger(0, smaller(row + diagonal + !kept->upper, columns));
     const int64_t first = start + (kept->upper ? edge : 0), count = kept->upper ? columns - edge : edge;
     tgi_store(tape, dtype, element_at(to, dtype, first), element_at(from, dtype, first), count, add);
@@ -24,10 +24,10 @@ static void copy_triangle(const tg_tape *tape, const node *y, tg_dtype dtype, vo
 
 static void triangle_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  if (x->shape->count < 2) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "%s is not [..., rows, columns]", SHAPE_TEXT(x->shape));
-  } else if (tgi_give_value(tape, y, x->dtype, x->shape)) {
-    copy_triangle(tape, y, y->dtype, y->data, x->data, false);
+  if (shape_of(x)->count < 2) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s is not [..., rows, columns]", SHAPE_TEXT(shape_of(x)));
+  } else if (tgi_give_value(tape, y, x->dtype, shape_of(x))) {
+    copy_triangle(tape, y, y->dtype, data_of(y), data_of(x), false);
   }
 }
 
@@ -37,7 +37,7 @@ static void triangle_backward(tg_tape *tape, const node *y, const void *grad, co
 
 static tg_tensor triangle_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape, (void)input;
-  const triangle *kept = y->capture;
+  const triangle *kept = capture_of(y);
   return kept->upper ? tg_triu(grad, kept->diagonal) : tg_tril(grad, kept->diagonal);
 }
 

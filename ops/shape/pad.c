@@ -4,21 +4,22 @@
 #include "ops/shape/window.h"
 
 // The widths are pairs (before, after), for the last axis first.
-static int axis_of_pair(const node *x, int pair) { return x->shape->count - 1 - pair / 2; }
+static int axis_of_pair(const node *x, int pair) { return shape_of(x)->count - 1 - pair / 2; }
 
 static bool check_widths(tg_tape *tape, const node *x, const tg_dims *widths) {
-  if (widths->count < 0 || widths->count > TG_MAX_RANK || widths->count % 2 || widths->count > 2 * x->shape->count) {
+  if (widths->count < 0 || widths->count > TG_MAX_RANK || widths->count % 2 || widths->count > 2 * shape_of(x)->count) {
     tgi_fail(tape, TG_ERROR_SHAPE, "%d widths for %s; give a pair for each padded axis, and at most %d pairs",
-             widths->count, SHAPE_TEXT(x->shape), (int)smaller(x->shape->count, TG_MAX_RANK / 2));
+             widths->count, SHAPE_TEXT(shape_of(x)), (int)smaller(shape_of(x)->count, TG_MAX_RANK / 2));
     return false;
   }
   for (int pair = 0; pair < widths->count; pair += 2) {
-    const int64_t before = widths->at[pair], after = widths->at[pair + 1], size = x->shape->at[axis_of_pair(x, pair)];
+    const int64_t before = widths->at[pair], after = widths->at[pair + 1],
+                  size = shape_of(x)->at[axis_of_pair(x, pair)];
     if (larger(before, after) > MAX_ELEMENTS) {
       tgi_fail(tape, TG_ERROR_SHAPE, "widths %s overflow: a tensor has at most 2^56 elements", SHAPE_TEXT(widths));
     } else if (smaller(before, after) < -size || size + smaller(before, 0) + smaller(after, 0) < 0) {
       tgi_fail(tape, TG_ERROR_SHAPE, "widths %s crop more than axis %d of %s has", SHAPE_TEXT(widths),
-               axis_of_pair(x, pair), SHAPE_TEXT(x->shape));
+               axis_of_pair(x, pair), SHAPE_TEXT(shape_of(x)));
     }
   }
   return !failed(tape);
@@ -29,20 +30,21 @@ tg_tensor tg_pad(tg_tensor x, tg_dims widths, double value) {
   ENTER(tape);
   const node *n = node_of(tape, x);
   if (!n || !check_widths(tape, n, &widths) || !tgi_check_fill(tape, n->dtype, value)) return invalid(tape);
-  tg_dims shape = *n->shape;
+  tg_dims shape = *shape_of(n);
   for (int i = 0; i < widths.count; i++) shape.at[axis_of_pair(n, i)] += widths.at[i];
   int64_t numel;
   if (!tgi_check_shape(tape, &shape, &numel)) return invalid(tape);
 
-  window kept = whole_window(n->shape), place = whole_window(&shape);
+  window kept = whole_window(shape_of(n)), place = whole_window(&shape);
   for (int pair = 0; pair < widths.count; pair += 2) {
     const int axis = axis_of_pair(n, pair);
     const int64_t before = widths.at[pair];
-    const int64_t count = n->shape->at[axis] + smaller(before, 0) + smaller(widths.at[pair + 1], 0);
+    const int64_t count = shape_of(n)->at[axis] + smaller(before, 0) + smaller(widths.at[pair + 1], 0);
     narrow_window(&kept, axis, larger(-before, 0), count, 1);
     narrow_window(&place, axis, larger(before, 0), count, 1);
   }
-  return tgi_write_window(tgi_same_shape(&kept.shape, n->shape) ? x : tgi_read_window(x, &kept), &place, &shape, value);
+  return tgi_write_window(tgi_same_shape(&kept.shape, shape_of(n)) ? x : tgi_read_window(x, &kept), &place, &shape,
+                          value);
 }
 
 // Which of `size` elements stands at a place that may lie outside them.
@@ -61,7 +63,7 @@ static tg_tensor pad_axis(tg_tensor x, int axis, int64_t size, int64_t before, i
   }
   const node *sources = tgi_new_constant(x.tape, TG_I64, &TG_DIMS(before + size + after));
   if (!sources) return invalid(x.tape);
-  for (int64_t i = 0; i < sources->numel; i++) ((int64_t *)sources->data)[i] = source_of(i - before, size, mode);
+  for (int64_t i = 0; i < numel_of(sources); i++) ((int64_t *)data_of(sources))[i] = source_of(i - before, size, mode);
   return tg_index_select(x, axis, handle_of(x.tape, sources));
 }
 
@@ -73,7 +75,7 @@ tg_tensor tg_pad_with(tg_tensor x, tg_dims widths, tg_pad_mode mode) {
   if (widths.count == 0) return tg_pad(x, widths, 0);
   for (int pair = 0; pair < widths.count; pair += 2) {
     const int axis = axis_of_pair(n, pair);
-    x = pad_axis(x, axis, n->shape->at[axis], widths.at[pair], widths.at[pair + 1], mode);
+    x = pad_axis(x, axis, shape_of(n)->at[axis], widths.at[pair], widths.at[pair + 1], mode);
   }
   return x;
 }

@@ -37,7 +37,7 @@ static tg_tensor whole_range(tg_tape *tape, tg_dtype dtype, double start, double
   const uint64_t size = count > 1 ? (uint64_t)fabs(step) : 0, stride = step < 0 ? -size : size;
   for (int64_t i = 0; i < count; i++) {
     const uint64_t value = (uint64_t)(int64_t)start + (uint64_t)i * stride;
-    tgi_convert(element_at(y->data, dtype, i), dtype, &value, TG_I64, 1);
+    tgi_convert(element_at(data_of(y), dtype, i), dtype, &value, TG_I64, 1);
   }
   return handle_of(tape, y);
 }
@@ -55,7 +55,7 @@ tg_tensor tg_arange(tg_tape *tape, tg_dtype dtype, double start, double stop, do
   if (is_integer(dtype)) return whole_range(tape, dtype, start, step, (int64_t)count);
   const node *y = new_range(tape, dtype, start, step, (int64_t)count);
   if (!y) return invalid(tape);
-  for (int64_t i = 0; i < y->numel; i++) tgi_write(y->data, dtype, i, fma((double)i, step, start));
+  for (int64_t i = 0; i < numel_of(y); i++) tgi_write(data_of(y), dtype, i, fma((double)i, step, start));
   return handle_of(tape, y);
 }
 
@@ -70,7 +70,7 @@ tg_tensor tg_linspace(tg_tape *tape, tg_dtype dtype, double start, double end, i
   // Each half is measured from its own end, so that both ends are exact.
   const double step = count > 2 ? divided_difference(start, end, (double)(count - 1)) : 0;
   for (int64_t i = 0; i < count; i++) {
-    tgi_write(y->data, dtype, i, 2 * i < count ? start + (double)i * step : end - (double)(count - 1 - i) * step);
+    tgi_write(data_of(y), dtype, i, 2 * i < count ? start + (double)i * step : end - (double)(count - 1 - i) * step);
   }
   return handle_of(tape, y);
 }
@@ -86,19 +86,19 @@ tg_tensor tg_eye(tg_tape *tape, tg_dtype dtype, int64_t rows, int64_t columns) {
 // The capture is the number of classes.
 static void one_hot_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  int64_t classes = *(const int64_t *)y->capture;
-  if (classes < -1 || (classes == -1 && x->numel == 0)) {
+  int64_t classes = *(const int64_t *)capture_of(y);
+  if (classes < -1 || (classes == -1 && numel_of(x) == 0)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%" PRId64 " classes for indices %s; give their number", classes,
-             SHAPE_TEXT(x->shape));
+             SHAPE_TEXT(shape_of(x)));
     return;
   }
   const int64_t *indices = tgi_checked_indices(tape, x, classes == -1 ? MAX_ELEMENTS : classes);
   if (!indices) return;
-  for (int64_t i = 0; i < x->numel; i++) classes = larger(classes, indices[i] + 1);
-  tg_dims shape = *x->shape;
+  for (int64_t i = 0; i < numel_of(x); i++) classes = larger(classes, indices[i] + 1);
+  tg_dims shape = *shape_of(x);
   if (!tgi_insert_axis(tape, &shape, &(int){-1}, classes) || !tgi_give_value(tape, y, TG_I64, &shape)) return;
-  tgi_fill(y->data, TG_I64, y->numel, 0);
-  for (int64_t i = 0; i < x->numel; i++) ((int64_t *)y->data)[i * classes + indices[i]] = 1;
+  tgi_fill(data_of(y), TG_I64, numel_of(y), 0);
+  for (int64_t i = 0; i < numel_of(x); i++) ((int64_t *)data_of(y))[i * classes + indices[i]] = 1;
 }
 
 OPERATION(one_hot_op) = {.name = "one_hot",

@@ -50,29 +50,29 @@ static tg_dims inverse_of(const tg_dims *axes) {
 // The capture is the list of axes, made non-negative here.
 static void permute_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  tg_dims *axes = y->capture, shape = *x->shape;
+  tg_dims *axes = capture_of(y), shape = *shape_of(x);
   unsigned chosen;
-  if (!tgi_check_axes(tape, x->shape, axes, &chosen)) return;
+  if (!tgi_check_axes(tape, shape_of(x), axes, &chosen)) return;
   if (axes->count != shape.count) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "axes %s must name each axis of %s once", SHAPE_TEXT(axes), SHAPE_TEXT(x->shape));
+    tgi_fail(tape, TG_ERROR_SHAPE, "axes %s must name each axis of %s once", SHAPE_TEXT(axes), SHAPE_TEXT(shape_of(x)));
     return;
   }
   for (int i = 0; i < shape.count; i++) {
     if (axes->at[i] < 0) axes->at[i] += shape.count;
-    shape.at[i] = x->shape->at[axes->at[i]];
+    shape.at[i] = shape_of(x)->at[axes->at[i]];
   }
   if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
-  copy_permuted(tape, y->dtype, (gradient){y->data, false}, y->shape, x->data, x->shape, axes);
+  copy_permuted(tape, y->dtype, (gradient){data_of(y), false}, shape_of(y), data_of(x), shape_of(x), axes);
 }
 
 static void permute_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const tg_dims inverse = inverse_of(y->capture);
-  copy_permuted(tape, real_type(y->dtype), into[0], y->in[0]->shape, grad, y->shape, &inverse);
+  const tg_dims inverse = inverse_of(capture_of(y));
+  copy_permuted(tape, real_type(y->dtype), into[0], shape_of(y->in[0]), grad, shape_of(y), &inverse);
 }
 
 static tg_tensor permute_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape, (void)input;
-  return tg_permute(grad, inverse_of(y->capture));
+  return tg_permute(grad, inverse_of(capture_of(y)));
 }
 
 OPERATION(permute_op) = {.name = "permute",
@@ -90,8 +90,8 @@ tg_tensor tg_permute(tg_tensor x, tg_dims axes) {
 tg_tensor tg_transpose(tg_tensor x, int axis_a, int axis_b) {
   ENTER(x.tape);
   const node *n = tgi_node_along(x, &axis_a);
-  if (!n || !tgi_check_axis(x.tape, n->shape, &axis_b)) return invalid(x.tape);
-  tg_dims axes = {.count = n->shape->count};
+  if (!n || !tgi_check_axis(x.tape, shape_of(n), &axis_b)) return invalid(x.tape);
+  tg_dims axes = {.count = shape_of(n)->count};
   for (int i = 0; i < axes.count; i++) axes.at[i] = i == axis_a ? axis_b : i == axis_b ? axis_a : i;
   return tg_permute(x, axes);
 }

@@ -16,13 +16,13 @@ tg_tensor tg_select(tg_tensor x, int axis, int64_t index) {
   ENTER(x.tape);
   const node *n = tgi_node_with_axis(x, &axis);
   if (!n) return invalid(x.tape);
-  const int64_t size = n->shape->at[axis];
+  const int64_t size = shape_of(n)->at[axis];
   if (index < -size || index >= size) {
     return tgi_fail(x.tape, TG_ERROR_INDEX,
                     "index %" PRId64 " is outside the range [%" PRId64 ", %" PRId64 ") of axis %d of %s", index, -size,
-                    size, axis, SHAPE_TEXT(n->shape));
+                    size, axis, SHAPE_TEXT(shape_of(n)));
   }
-  window part = whole_window(n->shape);
+  window part = whole_window(shape_of(n));
   narrow_window(&part, axis, index < 0 ? index + size : index, 1, 1);
   drop_axes(&part, 1U << axis);
   return tgi_record(x.tape, &select_op, &x, 1, &part);
@@ -38,10 +38,10 @@ tg_tensor tg_slice(tg_tensor x, int axis, int64_t start, int64_t stop, int64_t s
   const node *n = tgi_node_with_axis(x, &axis);
   if (!n) return invalid(x.tape);
   if (step == 0) return tgi_fail(x.tape, TG_ERROR_ARGUMENT, "the step is 0; use 1 for every element");
-  const int64_t size = n->shape->at[axis], direction = step < 0 ? -1 : 1;
+  const int64_t size = shape_of(n)->at[axis], direction = step < 0 ? -1 : 1;
   start = clamp_bound(start, size, step < 0);
   const int64_t distance = clamp_bound(stop, size, step < 0) - start;
-  window part = whole_window(n->shape);
+  window part = whole_window(shape_of(n));
   narrow_window(&part, axis, start, distance * direction > 0 ? (distance - direction) / step + 1 : 0, step);
   return tgi_read_window(x, &part);
 }
@@ -64,9 +64,9 @@ tg_status tg_split(tg_tensor x, const int64_t *sizes, int count, int axis, tg_te
   const node *n = tgi_node_with_axis(x, &axis);
   if (n && (!parts || count < 1)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "it needs room for one part or more, and got %s", parts ? "none" : "null");
-  } else if (n && check_sizes(tape, n->shape, axis, sizes, count)) {
+  } else if (n && check_sizes(tape, shape_of(n), axis, sizes, count)) {
     for (int64_t i = 0, start = 0; i < count; i++) {
-      const int64_t stop = start + (sizes ? sizes[i] : n->shape->at[axis] / count);
+      const int64_t stop = start + (sizes ? sizes[i] : shape_of(n)->at[axis] / count);
       parts[i] = tg_slice(x, axis, start, stop, 1);
       start = stop;
     }
@@ -88,10 +88,10 @@ tg_tensor tg_flip(tg_tensor x, tg_dims axes) {
   ENTER(x.tape);
   const node *n = node_of(x.tape, x);
   unsigned chosen;
-  if (!n || !tgi_check_axes(x.tape, n->shape, &axes, &chosen)) return invalid(x.tape);
-  window part = whole_window(n->shape);
-  for (int axis = 0; axes.count && axis < n->shape->count; axis++) {
-    if (has_bit(chosen, axis)) narrow_window(&part, axis, n->shape->at[axis] - 1, n->shape->at[axis], -1);
+  if (!n || !tgi_check_axes(x.tape, shape_of(n), &axes, &chosen)) return invalid(x.tape);
+  window part = whole_window(shape_of(n));
+  for (int axis = 0; axes.count && axis < shape_of(n)->count; axis++) {
+    if (has_bit(chosen, axis)) narrow_window(&part, axis, shape_of(n)->at[axis] - 1, shape_of(n)->at[axis], -1);
   }
   return tgi_record(x.tape, &flip_op, &x, 1, &part);
 }
@@ -100,14 +100,14 @@ tg_tensor tg_diagonal(tg_tensor x, int64_t offset, int axis_a, int axis_b) {
   ENTER(x.tape);
   const node *n = tgi_node_with_axis(x, &axis_a);
   unsigned both;
-  if (!n || !tgi_check_axis(x.tape, n->shape, &axis_b) ||
-      !tgi_check_axes(x.tape, n->shape, &TG_DIMS(axis_a, axis_b), &both)) {
+  if (!n || !tgi_check_axis(x.tape, shape_of(n), &axis_b) ||
+      !tgi_check_axes(x.tape, shape_of(n), &TG_DIMS(axis_a, axis_b), &both)) {
     return invalid(x.tape);
   }
-  const int64_t rows = n->shape->at[axis_a], columns = n->shape->at[axis_b];
+  const int64_t rows = shape_of(n)->at[axis_a], columns = shape_of(n)->at[axis_b];
   offset = larger(-rows, smaller(offset, columns));
   const int64_t row = larger(-offset, 0), column = larger(offset, 0), count = smaller(rows - row, columns - column);
-  window part = whole_window(n->shape);
+  window part = whole_window(shape_of(n));
   narrow_window(&part, axis_a, row, count, 1);
   narrow_window(&part, axis_b, column, count, 1);
   const int64_t stride = part.strides.at[axis_a] + part.strides.at[axis_b];

@@ -19,8 +19,8 @@ typedef struct {
 // An unsigned number that orders as the element does, with NaN last and the two zeros equal.
 static uint64_t key_of(const node *x, int64_t index) {
   const uint64_t sign = (uint64_t)1 << 63;
-  if (x->dtype == TG_I64) return ((const uint64_t *)x->data)[index] ^ sign;
-  const double value = tgi_read(x->data, x->dtype, index);
+  if (x->dtype == TG_I64) return ((const uint64_t *)data_of(x))[index] ^ sign;
+  const double value = tgi_read(data_of(x), x->dtype, index);
   if (isnan(value)) return UINT64_MAX;
   uint64_t bits;
   memcpy(&bits, &value, sizeof bits);
@@ -58,11 +58,11 @@ static const entry *first_in_order(entry *from, entry *to, int64_t size, int64_t
 
 static void argsort_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const ordering *order = y->capture;
-  const axis_split split = tgi_split_at(x->shape, order->axis);
-  tg_dims shape = *x->shape;
+  const ordering *order = capture_of(y);
+  const axis_split split = tgi_split_at(shape_of(x), order->axis);
+  tg_dims shape = *shape_of(x);
   shape.at[order->axis] = order->count;
-  if (!tgi_give_value(tape, y, TG_I64, &shape) || y->numel == 0) return;
+  if (!tgi_give_value(tape, y, TG_I64, &shape) || numel_of(y) == 0) return;
   entry *entries = tgi_scratch(tape, 2 * split.size, sizeof *entries);
   const uint64_t reverse = order->descending ? UINT64_MAX : 0;
   for (int64_t line = 0; entries && line < split.outer * split.inner; line++) {
@@ -71,7 +71,7 @@ static void argsort_forward(tg_tape *tape, node *y) {
       entries[i] = (entry){key_of(x, (outer * split.size + i) * split.inner + inner) ^ reverse, i};
     }
     const entry *sorted = first_in_order(entries, entries + split.size, split.size, order->count);
-    int64_t *positions = (int64_t *)y->data + outer * order->count * split.inner + inner;
+    int64_t *positions = (int64_t *)data_of(y) + outer * order->count * split.inner + inner;
     for (int64_t i = 0; i < order->count; i++) positions[i * split.inner] = sorted[i].position;
   }
 }
@@ -86,10 +86,10 @@ OPERATION(argsort_op) = {.name = "argsort",
 static tg_tensor first_positions(tg_tensor x, int axis, bool descending, const int64_t *count) {
   const node *n = tgi_node_along(x, &axis);
   if (!n) return invalid(x.tape);
-  const int64_t size = tgi_split_at(n->shape, axis).size, least = n->shape->count == 0;
+  const int64_t size = tgi_split_at(shape_of(n), axis).size, least = shape_of(n)->count == 0;
   if (count && (*count < least || *count > size)) {
     return tgi_fail(x.tape, TG_ERROR_ARGUMENT, "k is %" PRId64 ", but axis %d of %s allows %" PRId64 " to %" PRId64,
-                    *count, axis, SHAPE_TEXT(n->shape), least, size);
+                    *count, axis, SHAPE_TEXT(shape_of(n)), least, size);
   }
   return tgi_record(x.tape, &argsort_op, &x, 1, &(ordering){axis, descending, count ? *count : size});
 }

@@ -24,22 +24,22 @@ static bool is_contiguous(const window *part) {
 
 void tgi_window_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const window *part = y->capture;
-  if (x->numel && !x->variable && is_contiguous(part)) {  // x never changes, so sharing it is as good as a copy
-    if (tgi_give_view(tape, y, x, &part->shape)) y->data = element_at(x->data, x->dtype, part->offset);
-  } else if (tgi_give_value(tape, y, x->dtype, &part->shape) && y->numel) {
-    copy_out(tape, x->dtype, part, y->data, x->data, false);
+  const window *part = capture_of(y);
+  if (numel_of(x) && !variable_of(x) && is_contiguous(part)) {  // x never changes, so sharing it is as good as a copy
+    tgi_give_view(tape, y, x, &part->shape, part->offset);
+  } else if (tgi_give_value(tape, y, x->dtype, &part->shape) && numel_of(y)) {
+    copy_out(tape, x->dtype, part, data_of(y), data_of(x), false);
   }
 }
 
 void tgi_window_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  if (y->numel < y->in[0]->numel) tgi_ready_to_add(into[0], y->in[0]);
-  if (y->numel) copy_in(tape, real_type(y->dtype), y->capture, into[0].data, grad, into[0].add);
+  if (numel_of(y) < numel_of(y->in[0])) tgi_ready_to_add(into[0], y->in[0]);
+  if (numel_of(y)) copy_in(tape, real_type(y->dtype), capture_of(y), into[0].data, grad, into[0].add);
 }
 
 tg_tensor tgi_window_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
-  return tgi_write_window(grad, y->capture, y->in[input]->shape, 0);
+  return tgi_write_window(grad, capture_of(y), shape_of(y->in[input]), 0);
 }
 
 OPERATION(slice_op) = READS_WINDOW("slice");
@@ -56,20 +56,20 @@ typedef struct {
 
 static void pad_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const padding *pad = y->capture;
+  const padding *pad = capture_of(y);
   if (!tgi_give_value(tape, y, x->dtype, &pad->shape)) return;
-  if (x->numel < y->numel) tgi_fill(y->data, y->dtype, y->numel, pad->fill);
-  if (x->numel) copy_in(tape, y->dtype, &pad->part, y->data, x->data, false);
+  if (numel_of(x) < numel_of(y)) tgi_fill(data_of(y), y->dtype, numel_of(y), pad->fill);
+  if (numel_of(x)) copy_in(tape, y->dtype, &pad->part, data_of(y), data_of(x), false);
 }
 
 static void pad_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const padding *pad = y->capture;
-  if (y->in[0]->numel) copy_out(tape, real_type(y->dtype), &pad->part, into[0].data, grad, into[0].add);
+  const padding *pad = capture_of(y);
+  if (numel_of(y->in[0])) copy_out(tape, real_type(y->dtype), &pad->part, into[0].data, grad, into[0].add);
 }
 
 static tg_tensor pad_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape, (void)input;
-  return tgi_read_window(grad, &((const padding *)y->capture)->part);
+  return tgi_read_window(grad, &((const padding *)capture_of(y))->part);
 }
 
 OPERATION(pad_op) = {.name = "pad",

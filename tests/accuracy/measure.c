@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "engine/call.h"
 #include "engine/isa.h"
-#include "engine/tape.h"
 
 typedef struct {
   const subject *of;

@@ -1,6 +1,6 @@
 // The queue of scalars must never show: random programs behave the same at rank 0 as at shape [1].
+#include "engine/call.h"
 #include "engine/shape.h"
-#include "engine/tape.h"
 #include "tests/support/expect.h"
 
 TAPE_SUITE(scalar);

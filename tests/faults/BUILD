@@ -8,12 +8,12 @@ WRAPPED = [
     "free",
     "malloc",
     "realloc",
-    "tgi_add_chunk",
     "tgi_allocate",
     "tgi_arena_take",
     "tgi_keep",
     "tgi_pool_take",
     "tgi_pool_take_zeroed",
+    "tgi_push_number",
     "tgi_scratch",
 ]
 

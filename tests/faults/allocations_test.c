@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#include "engine/tape.h"
+#include "engine/call.h"
 #include "tests/faults/allocator.h"
 #include "tests/faults/model.h"
 #include "tests/ops/cases/case.h"
@@ -26,10 +26,9 @@ static void free_model(const model *m) {
 }
 
 // One step gives the optimiser some state. The tape then gives back its spare memory, so the action must ask for more.
-static model trained_model(int extra_nodes) {
+static model trained_model(void) {
   model m = make_model(silent_tape());
   cr_assert_eq(train_step(&m, BATCH), TG_OK, "%s", tg_tape_error(m.tape));
-  for (int i = 0; i < extra_nodes; i++) tg_full(m.tape, TG_F32, TG_NO_DIMS, 0);
   m.start = tg_tape_mark(m.tape);
   tg_tape_set_memory_limit(m.tape, 1);
   tg_tape_set_memory_limit(m.tape, 0);
@@ -48,14 +47,13 @@ static uint64_t run_unbroken(action act, const model *m) {
 typedef struct {
   allocation_kind kind;
   int64_t successes;
-  int extra_nodes;
   size_t room;  // if not 0, the memory limit allows this much more
 } fault;
 
 // Returns whether the fault struck. Criterion's assertions are slow even when they hold, hence the ifs.
 static bool try_fault(action act, fault f, uint64_t unbroken) {
   const int64_t live = live_allocations();
-  const model m = trained_model(f.extra_nodes);
+  const model m = trained_model();
   const uint64_t before = fingerprint(&m);
   const size_t limit = f.room ? tg_tape_memory(m.tape) + f.room : 0;
   tg_tape_set_memory_limit(m.tape, limit);
@@ -75,14 +73,14 @@ static bool try_fault(action act, fault f, uint64_t unbroken) {
   free_model(&m);
   if (live_allocations() != live) problem = "a leak";
   if (problem) {
-    cr_assert_fail("allocation %lld of kind %d, %d extra nodes, room %zu: %s; status %d, \"%s\"",
-                   (long long)f.successes, f.kind, f.extra_nodes, f.room, problem, status, message);
+    cr_assert_fail("allocation %lld of kind %d, room %zu: %s; status %d, \"%s\"", (long long)f.successes, f.kind,
+                   f.room, problem, status, message);
   }
   return struck;
 }
 
 static uint64_t result_of(action act) {
-  const model m = trained_model(0);
+  const model m = trained_model();
   const uint64_t result = run_unbroken(act, &m);
   free_model(&m);
   return result;
@@ -93,10 +91,6 @@ static void fail_each_allocation(action act) {
   int64_t failures = 0;
   for (allocation_kind kind = SYSTEM_ALLOCATIONS; kind <= TAPE_ALLOCATIONS; kind++) {
     for (fault f = {kind}; try_fault(act, f, unbroken); f.successes++) failures++;
-  }
-  // Moving the end of a chunk along, one node at a time, puts it at each node that the action makes.
-  for (int extra = 0; extra < CHUNK_NODES; extra++) {
-    for (fault f = {CHUNK_ALLOCATIONS, 0, extra}; try_fault(act, f, unbroken); f.successes++) failures++;
   }
   for (fault f = {.successes = -1, .room = 1}; try_fault(act, f, unbroken); f.room += 200 + f.room / 8) failures++;
   cr_expect_gt(failures, 0);
@@ -171,7 +165,7 @@ Test(allocations, explain) { fail_each_allocation(explain); }
 
 // A run that is further on than trained_model, and has gradients waiting.
 static void save_later_run(void) {
-  const model m = trained_model(0);
+  const model m = trained_model();
   train_step(&m, BATCH);
   tg_backward(model_loss(&m, BATCH));
   cr_assert_eq(tg_save_training(m.tape, &m.optimizer, 1, scratch_path("run")), TG_OK);
@@ -179,7 +173,7 @@ static void save_later_run(void) {
 }
 
 Test(allocations, save, .init = save_later_run) {
-  const model m = trained_model(0);
+  const model m = trained_model();
   const file_bytes old = bytes_of_file(scratch_path("run"));
   const int64_t live = live_allocations();
   int64_t failures = 0;
@@ -252,7 +246,7 @@ Test(allocations, every_operation) {
       fail_allocation(TAPE_ALLOCATIONS, successes);
       differentiate_case(tape, &s, in);
       struck = stop_failing();
-      if (tg_tape_status(tape) != (struck ? TG_ERROR_MEMORY : TG_OK) || !tape->recording) {
+      if (tg_tape_status(tape) != (struck ? TG_ERROR_MEMORY : TG_OK) || !tape->modes.recording) {
         cr_assert_fail("%s, allocation %lld: \"%s\"", s.of->function, (long long)successes, tg_tape_error(tape));
       }
       tg_tape_clear_error(tape);

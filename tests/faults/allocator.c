@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "engine/tape.h"
+#include "engine/call.h"
 
 static allocation_kind failing_kind;
 static int64_t successes_left = -1, live;
@@ -81,8 +81,8 @@ WRAP_ARRAY(tgi_scratch)
 WRAP_ARRAY(tgi_pool_take)
 WRAP_ARRAY(tgi_pool_take_zeroed)
 
-WRAP(bool, tgi_add_chunk, (tg_tape * tape)) {
-  return fails_now(CHUNK_ALLOCATIONS) ? refuse(tape) != NULL : __real_tgi_add_chunk(tape);
+WRAP(node *, tgi_push_number, (tg_tape * tape, tg_dtype dtype)) {
+  return fails_now(TAPE_ALLOCATIONS) ? refuse(tape) : __real_tgi_push_number(tape, dtype);
 }
 
 static void *refuse(tg_tape *tape) { return __real_tgi_allocate(tape, SIZE_MAX); }

@@ -9,8 +9,6 @@ typedef enum {
   SYSTEM_ALLOCATIONS,
   // Every request to engine/memory.h. Most are served from a block, so SYSTEM_ALLOCATIONS would rarely reach them.
   TAPE_ALLOCATIONS,
-  // Room for more nodes, which is needed once in CHUNK_NODES.
-  CHUNK_ALLOCATIONS,
 } allocation_kind;
 
 // From now, `successes` allocations of this kind succeed, and the next one fails.

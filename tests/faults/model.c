@@ -69,7 +69,7 @@ uint64_t fingerprint(const model *m) {
   uint64_t hash = 0;
   for (int64_t i = 0; i < optimizer->param_count; i++) {
     const node *n = optimizer->params[i].variable->node;
-    hash = hash_more(hash, n->data, n->dtype, n->shape);
+    hash = hash_more(hash, data_of(n), n->dtype, shape_of(n));
   }
   for (const state_array *state = optimizer->state; state < optimizer->state + optimizer->state_count; state++) {
     hash = hash_more(hash, state->data, state->dtype, &state->shape);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "engine/tape.h"
+#include "engine/call.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch_file.h"
 
@@ -21,7 +21,7 @@ static const char *broken_promise(const player *c, tg_tensor result, tg_status b
   const tg_tape *tape = c->tape;
   if (before != TG_OK && tape->status != before) return "an error did not stick";
   if (reports != (before == TG_OK && failed(tape))) return "the handler was not called once for each error";
-  if (tape->call.name || tape->replaying) return "the call is still open";
+  if (tape->modes.call.name || tape->modes.replaying) return "the call is still open";
   if (tg_tape_memory(tape) > MEMORY_LIMIT) return "the memory limit was passed";
   if (result.tape != tape || failed(tape)) return NULL;
   // Reading every byte lets the sanitizer see a result that is too short, or that lies in memory given back.

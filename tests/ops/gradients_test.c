@@ -21,7 +21,7 @@ static void expect_pass(const sample *s, tg_dtype dtype, tg_check_report report)
 static bool has_gradient(const sample *s, tg_tensor y) {
   const node *n = node_of(t, y);
   cr_assert(n, "%s: %s", s->of->function, tg_tape_error(t));
-  return n->needs_grad && n->op && n->numel;
+  return n->needs_grad && n->op && numel_of(n);
 }
 
 static void check_operations(tg_dtype dtype) {

@@ -1,6 +1,7 @@
 // Every operation's forward value, against a formula that does not use the library.
 #include "engine/operation.h"
 #include "ops/core/run.h"
+#include "ops/rule/rule.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"
 
@@ -66,7 +67,12 @@ static void check_nodes(const sample *s, uint32_t first, tg_dtype dtype) {
     if (!y->op) continue;
     tg_tensor in[MAX_CASE_INPUTS];
     for (int i = 0; i < y->input_count; i++) in[i] = input_of(t, y, i);
-    EXPECT_SAME(tgi_record(t, y->op, in, y->input_count, y->capture), handle_of(t, y), 0);
+    EXPECT_SAME(tgi_record(t, y->op, in, y->input_count, capture_of(y)), handle_of(t, y), 0);
+    if (y->op->elementwise && y->op->elementwise->textbook) {
+      tg_tensor formula;
+      y->op->elementwise->textbook(&(recording_call){t, y, .result = &formula});
+      expect_match(s, "textbook form", formula, handle_of(t, y), dtype);
+    }
     if (y->op->definition) expect_match(s, "definition", y->op->definition(t, y, in), handle_of(t, y), dtype);
   }
 }

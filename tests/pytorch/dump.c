@@ -22,9 +22,9 @@ static void put_tensors(const char *key, const tg_tensor *tensors, int count) {
   for (int i = 0; i < count; i++) {
     const node *x = node_of(tape, tensors[i]);
     printf("%s{\"dtype\": \"%s\", \"shape\": %s, \"variable\": %d, \"hex\": \"", i ? ", " : "", tg_dtype_name(x->dtype),
-           SHAPE_TEXT(x->shape), x->needs_grad);
-    const uint8_t *bytes = x->data;
-    for (size_t at = 0; at < (size_t)x->numel * size_of(x->dtype); at++) {
+           SHAPE_TEXT(shape_of(x)), x->needs_grad);
+    const uint8_t *bytes = data_of(x);
+    for (size_t at = 0; at < (size_t)numel_of(x) * size_of(x->dtype); at++) {
       putchar_unlocked("0123456789abcdef"[bytes[at] >> 4]);
       putchar_unlocked("0123456789abcdef"[bytes[at] & 15]);
     }

@@ -56,11 +56,12 @@ static void visit_part(const part_walk *walk, checkpoint_part part) {
 }
 
 static void visit_value(const part_walk *walk, const char *name, variable *of) {
-  visit_part(walk, (checkpoint_part){VALUE_PART, name, of->node->dtype, of->node->shape, of->node->data, of});
+  visit_part(walk, (checkpoint_part){VALUE_PART, name, of->node->dtype, shape_of(of->node), data_of(of->node), of});
 }
 
 static void visit_gradient(const part_walk *walk, const char *name, variable *of) {
-  visit_part(walk, (checkpoint_part){GRADIENT_PART, name, real_type(of->node->dtype), of->node->shape, of->grad, of});
+  visit_part(walk,
+             (checkpoint_part){GRADIENT_PART, name, real_type(of->node->dtype), shape_of(of->node), of->grad, of});
 }
 
 static part_name name_in_optimizer(const checkpoint *whole, int number, const char *field, const optimized *param) {

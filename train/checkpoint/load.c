@@ -35,9 +35,10 @@ static const node *converted(const reader *in, const checkpoint_part *part, cons
   }
   const node *value = tgi_new_constant(in->tape, part->dtype, part->shape);
   if (!value) return NULL;
-  tgi_convert(value->data, value->dtype, stored->data, stored->dtype, value->numel);
-  for (int64_t i = 0; size_of(value->dtype) <= size_of(stored->dtype) && i < value->numel; i++) {
-    const double before = tgi_read(stored->data, stored->dtype, i), after = tgi_read(value->data, value->dtype, i);
+  tgi_convert(data_of(value), value->dtype, data_of(stored), stored->dtype, numel_of(value));
+  for (int64_t i = 0; size_of(value->dtype) <= size_of(stored->dtype) && i < numel_of(value); i++) {
+    const double before = tgi_read(data_of(stored), stored->dtype, i),
+                 after = tgi_read(data_of(value), value->dtype, i);
     if (is_float(value->dtype) ? isfinite(before) == isfinite(after) : before == after) continue;
     tgi_fail(in->tape, TG_ERROR_DTYPE, "%.400s: \"%s\" holds %g, which is outside the range of %s", in->path,
              SHOWN(part->name), before, tg_dtype_name(part->dtype));
@@ -48,11 +49,11 @@ static const node *converted(const reader *in, const checkpoint_part *part, cons
 
 // An optimiser trusts its settings, its step counts and its learning rate.
 static bool is_possible(const checkpoint_part *part, const node *value) {
-  if (part->kind == SETTING_PART) return tgi_is_in_range(tgi_read(value->data, value->dtype, 0), part->range);
+  if (part->kind == SETTING_PART) return tgi_is_in_range(tgi_read(data_of(value), value->dtype, 0), part->range);
   if (part->kind != OPTIMIZER_PART) return true;
   const char *field = strchr(part->name + strlen(TRAINING_PREFIX), '.') + 1;
   if (part->dtype != TG_I64 && strcmp(field, "learning_rate") != 0) return true;
-  const double number = tgi_read(value->data, value->dtype, 0);
+  const double number = tgi_read(data_of(value), value->dtype, 0);
   return number >= 0 && number < (part->dtype == TG_I64 ? 0x1p62 : INFINITY);
 }
 
@@ -61,15 +62,15 @@ static const node *read_part(loading *load, const checkpoint_part *part) {
   const reader *in = &load->file.in;
   const node *stored = tgi_read_tensor(&load->file, part->name);
   if (!stored) return NULL;
-  if (!tgi_same_shape(stored->shape, part->shape)) {
+  if (!tgi_same_shape(shape_of(stored), part->shape)) {
     tgi_fail(in->tape, TG_ERROR_SHAPE, "%.400s: \"%s\" has shape %s in the file, but %s on the tape", in->path,
-             SHOWN(part->name), SHAPE_TEXT(stored->shape), SHAPE_TEXT(part->shape));
+             SHOWN(part->name), SHAPE_TEXT(shape_of(stored)), SHAPE_TEXT(part->shape));
     return NULL;
   }
   const node *value = converted(in, part, stored);
   if (!value || is_possible(part, value)) return value;
   tgi_refuse_file(in, "\"%s\" is %g, which no run can have saved", SHOWN(part->name),
-                  tgi_read(value->data, value->dtype, 0));
+                  tgi_read(data_of(value), value->dtype, 0));
   return NULL;
 }
 
@@ -83,7 +84,7 @@ static void adopt_setting(const checkpoint_part *part, void *load) {
   if (part->kind != SETTING_PART) return;
   const node *value = read_part(load, part);
   if (value) {
-    memcpy(part->data, value->data, size_of(part->dtype));
+    memcpy(part->data, data_of(value), size_of(part->dtype));
   } else {
     note_missing(load, part);
   }
@@ -100,7 +101,7 @@ static void stage(const checkpoint_part *part, void *context) {
   *entry = (staged){*part, value, load->parts};
   load->parts = entry;
   load->matched += part->kind == VALUE_PART;
-  if (part->kind == GRADIENT_PART) entry->part.data = tgi_pool_take(tape, value->numel, size_of(value->dtype));
+  if (part->kind == GRADIENT_PART) entry->part.data = tgi_pool_take(tape, numel_of(value), size_of(value->dtype));
 }
 
 // What stays in the header is what the tape lacks.
@@ -171,7 +172,7 @@ static void commit(const checkpoint *whole, const staged *parts) {
   tgi_each_part(whole, clear_gradient, whole->tape);
   for (const staged *each = parts; each; each = each->next) {
     const checkpoint_part *part = &each->part;
-    memcpy(part->data, each->value->data, (size_t)each->value->numel * size_of(part->dtype));
+    memcpy(part->data, data_of(each->value), (size_t)numel_of(each->value) * size_of(part->dtype));
     if (part->kind == VALUE_PART) note_overwrite(whole->tape, part->variable);
     if (part->kind != GRADIENT_PART) continue;
     tgi_clear_grad(whole->tape, part->variable);  // a variable with no name is listed by each optimiser that has it

@@ -25,12 +25,12 @@ static void take_roots(const tg_optimizer *optimizer, const optimized *param) {
   const node *n = param->variable->node;
   const tg_dtype dtype = real_type(n->dtype);
   void *const *moments = param->moments;
-  for (int64_t i = 0; moments[ROOT] && i < n->numel; i++) {
+  for (int64_t i = 0; moments[ROOT] && i < numel_of(n); i++) {
     const double square = tgi_read(moments[ROOT], dtype, i),
                  mean = moments[MEAN] ? tgi_read(moments[MEAN], dtype, i) : 0;
     tgi_write(moments[ROOT], dtype, i, root_from(square, mean, optimizer->settings.centered, dtype));
   }
-  if (moments[MEAN_REST]) tgi_fill(moments[MEAN_REST], dtype, n->numel, 0);
+  if (moments[MEAN_REST]) tgi_fill(moments[MEAN_REST], dtype, numel_of(n), 0);
 }
 
 void tgi_upgrade_from_version_1(const checkpoint *whole) {

@@ -82,7 +82,7 @@ static const node *read_classes(csv_table *table, void *classes) {
       if (apart != head->text && strpbrk(head->text, "\xC3\xC4\xC5")) joined = head->text;
     }
     check_label(table, head, each);
-    if (each->row >= 0) ((int64_t *)result->data)[each->row] = number;
+    if (each->row >= 0) ((int64_t *)data_of(result))[each->row] = number;
   }
   if (apart && joined && table->options.ignore_case != TG_CSV_NO) {
     REFUSE(table, "\"%s\" and \"%s\" spell accents in two ways; save it as NFC, or set the option ignore_case to no",

@@ -9,12 +9,12 @@ static bool store(const node *into, int64_t index, const char *number) {
   const tg_dtype dtype = into->dtype;
   if (dtype == TG_I64 && !strpbrk(number, ".eE")) {
     errno = 0;
-    ((int64_t *)into->data)[index] = strtoll(number, NULL, 10);
+    ((int64_t *)data_of(into))[index] = strtoll(number, NULL, 10);
     return errno == 0;
   }
   const double value = dtype == TG_F32 ? strtof(number, NULL) : strtod(number, NULL);
-  tgi_write(into->data, dtype, index, value);
-  const double stored = tgi_read(into->data, dtype, index);
+  tgi_write(data_of(into), dtype, index, value);
+  const double stored = tgi_read(data_of(into), dtype, index);
   return is_float(dtype) ? isfinite(stored) : stored == value && fabs(value) < 0x1p53;
 }
 
@@ -46,7 +46,7 @@ static const node *describe_columns(csv_table *table, void *description) {
   const char **names = tgi_csv_memory(table, count, sizeof *names);
   const node *flags = names ? tgi_new_constant(table->in.tape, TG_BOOL, &TG_DIMS(count)) : NULL;
   if (!flags) return NULL;
-  bool *is_text = flags->data;
+  bool *is_text = data_of(flags);
   for (int i = 0; i < count; i++) {
     names[i] = table->columns[table->chosen[i]].name;
     is_text[i] = holds_text(&table->columns[table->chosen[i]]);

@@ -185,7 +185,7 @@ tg_names tgi_keep_names(tg_tape *tape, const char *const *names, int count) {
   for (int i = 0; i < count; i++) bytes += (int64_t)strlen(names[i]) + 1;
   const node *room = tgi_new_constant(tape, TG_U8, &TG_DIMS(bytes));
   if (!room) return (tg_names){0};
-  char **kept = room->data, *out = (char *)(kept + count);
+  char **kept = data_of(room), *out = (char *)(kept + count);
   for (int i = 0; i < count; i++) kept[i] = out, out = stpcpy(out, names[i]) + 1;
   return (tg_names){(const char *const *)kept, count};
 }

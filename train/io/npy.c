@@ -168,9 +168,9 @@ static void write_header(writer *out, const stored_type *type, const tg_dims *sh
 static void write_as_f32(writer *out, const node *x) {
   enum { PART = 4096 };
   float part[PART];
-  for (int64_t done = 0; done < x->numel; done += PART) {
-    const int64_t count = smaller(PART, x->numel - done);
-    tgi_convert(part, TG_F32, element_at(x->data, x->dtype, done), x->dtype, count);
+  for (int64_t done = 0; done < numel_of(x); done += PART) {
+    const int64_t count = smaller(PART, numel_of(x) - done);
+    tgi_convert(part, TG_F32, element_at(data_of(x), x->dtype, done), x->dtype, count);
     tgi_write_bytes(out, part, (size_t)count * sizeof *part);
   }
 }
@@ -181,11 +181,11 @@ static void write_npy(tg_tape *tape, const void *tensor, const char *path) {
   writer out;
   tgi_begin_file(&out, tape, path);
   if (x->dtype == TG_BF16) {
-    write_header(&out, &tgi_stored_types[TG_F32], x->shape);
+    write_header(&out, &tgi_stored_types[TG_F32], shape_of(x));
     write_as_f32(&out, x);
   } else {
-    write_header(&out, &tgi_stored_types[x->dtype], x->shape);
-    tgi_write_bytes(&out, x->data, (size_t)x->numel * size_of(x->dtype));
+    write_header(&out, &tgi_stored_types[x->dtype], shape_of(x));
+    tgi_write_bytes(&out, data_of(x), (size_t)numel_of(x) * size_of(x->dtype));
   }
   tgi_finish_file(&out);
 }

@@ -4,7 +4,7 @@
 
 #include <zlib.h>
 
-#include "engine/tape.h"
+#include "engine/call.h"
 
 typedef struct {
   tg_tape *tape;

@@ -61,7 +61,7 @@ node *tgi_read_array(reader *in, const stored_type *type, bool big_endian, const
     return NULL;
   }
   node *array = tgi_new_constant(in->tape, type->dtype, shape);
-  return array && tgi_read_elements(in, type, big_endian, array->data, count) ? array : NULL;
+  return array && tgi_read_elements(in, type, big_endian, data_of(array), count) ? array : NULL;
 }
 
 tg_tensor tgi_read_array_file(tg_tape *tape, const char *path, const node *(*parse)(reader *in)) {

@@ -127,11 +127,11 @@ tg_status tgi_save_despite_error(tg_tape *tape, void (*save)(tg_tape *tape, cons
   }
   const tg_tape earlier = *tape;
   tape->status = TG_OK;
-  tape->handler = NULL;
+  KEEP_MODES(tape);
+  tape->modes.silent = true;
   save(tape, what, path);
   const tg_status own = tape->status;
   tape->status = earlier.status;
-  tape->handler = earlier.handler;
   memcpy(tape->message, earlier.message, sizeof tape->message);
   return own;
 }

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "engine/tape.h"
+#include "engine/call.h"
 
 typedef struct {
   tg_tape *tape;

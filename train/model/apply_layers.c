@@ -1,5 +1,5 @@
 // The two layers that are more than one call of their operation.
-#include "engine/tape.h"
+#include "engine/call.h"
 #include "tapegrad/layers.h"
 #include "tapegrad/ops.h"
 

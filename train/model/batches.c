@@ -75,7 +75,7 @@ tg_tensor tg_batch_indices(tg_tape *tape, tg_batches batches, int64_t step) {
   const node *n = tgi_new_constant(tape, TG_I64, &TG_DIMS(end - first));
   if (!n) return invalid(tape);
   const shuffle order = shuffle_for(&batches, step / per_epoch);
-  int64_t *samples = n->data;
+  int64_t *samples = data_of(n);
   for (int64_t i = first; i < end; i++) samples[i - first] = batches.in_order ? i : sample_at(&order, i);
   return handle_of(tape, n);
 }

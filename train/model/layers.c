@@ -54,11 +54,7 @@ static part_name name_of(const builder *b, const char *part) {
 
 // tg_param of zeros, without the constant that it would copy, which could never be rewound away.
 static tg_tensor new_param(tg_tape *tape, const char *name, tg_dtype dtype, tg_dims shape) {
-  const tg_tensor x = tg_variable(tape, dtype, shape, NULL);
-  if (failed(tape) || tgi_find_variable(tape, name)) return tg_param(name, x);  // which refuses the name
-  char *kept = tgi_keep(tape, (int64_t)strlen(name) + 1, 1);
-  if (kept) node_at(tape, x.index)->variable->name = memcpy(kept, name, strlen(name) + 1);
-  return x;
+  return tgi_new_variable(tape, dtype, &shape, NULL, name, false);
 }
 
 typedef enum { FILLED, UNIFORM, NORMAL } start_kind;

@@ -49,7 +49,7 @@ tg_tensor tg_find_param(tg_tape *tape, const char *name) {
 const char *tg_param_name(tg_tensor x) {
   ENTER(x.tape);
   const node *n = node_of(x.tape, x);
-  return n && owns_variable(n) ? n->variable->name : NULL;
+  return n && owns_variable(n) ? variable_of(n)->name : NULL;
 }
 
 tg_status tg_set_frozen(tg_tape *tape, const char *prefix, bool frozen) {

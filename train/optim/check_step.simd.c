@@ -93,7 +93,7 @@ static void check_tile(const tg_optimizer *optimizer, parameter_tile *tile, void
 static bool refuse_step(tg_tape *tape, const variable *of, int64_t at) {
   const tg_dtype dtype = real_type(of->node->dtype);
   const double value = tgi_read(of->grad, dtype, at);
-  const tg_dims position = tgi_position(of->node->shape, at);
+  const tg_dims position = tgi_position(shape_of(of->node), at);
   tgi_fail(tape, TG_ERROR_NOT_FINITE, "the gradient of %s is %g at %s, %s", tgi_describe(tape, of->node).text,
            isnan(value) ? NAN : value, SHAPE_TEXT(&position),
            isfinite(value) ? "and the step would overflow, so nothing was updated; lower the learning rate, or clip "

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "engine/support/options.h"
-#include "engine/sweep.h"
 #include "engine/variable.h"
+#include "grad/backward.h"
 #include "grad/replay.h"
 #include "tapegrad/optimizers.h"
 
@@ -30,18 +30,20 @@ typedef struct {
 } search;
 
 static void set_params(const search *s, const double *x) {
-  for (int i = 0; i < s->count; x += s->params[i++]->numel) {
-    tgi_convert(s->params[i]->data, s->params[i]->dtype, x, TG_F64, s->params[i]->numel);
-    note_overwrite(s->tape, s->params[i]->variable);
+  for (int i = 0; i < s->count; x += numel_of(s->params[i++])) {
+    tgi_convert(data_of(s->params[i]), s->params[i]->dtype, x, TG_F64, numel_of(s->params[i]));
+    note_overwrite(s->tape, variable_of(s->params[i]));
   }
 }
 
 static const node *call_loss(search *s) {
   tg_tape *tape = s->tape;
-  const user_scope scope = tgi_enter_user_code(tape, &s->random);
-  tape->recording = true;
-  const tg_tensor loss = s->loss(s->context);
-  tgi_leave_user_code(tape, scope);
+  tg_tensor loss;
+  {
+    USER_CODE(tape, &s->random);
+    tape->modes.recording = true;
+    loss = s->loss(s->context);
+  }
   const node *y = node_of(tape, loss);
   if (y && tgi_check_loss(tape, y) && !y->needs_grad) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the loss is a constant; compute it from the parameters, inside the function");
@@ -56,11 +58,11 @@ static double loss_and_gradient(search *s, double *g) {
   double one;
   tgi_write(&one, real_type(y->dtype), 0, 1);
   if (!tgi_sweep(s->tape, y, &one, s->params, s->count, 0, s->grads)) return NAN;
-  for (int i = 0; i < s->count; g += s->params[i++]->numel) {
-    if (s->grads[i]) tgi_convert(g, TG_F64, s->grads[i], real_type(s->params[i]->dtype), s->params[i]->numel);
+  for (int i = 0; i < s->count; g += numel_of(s->params[i++])) {
+    if (s->grads[i]) tgi_convert(g, TG_F64, s->grads[i], real_type(s->params[i]->dtype), numel_of(s->params[i]));
     tgi_pool_give(s->tape, s->grads[i]);
   }
-  return tgi_read(y->data, y->dtype, 0);
+  return tgi_read(data_of(y), y->dtype, 0);
 }
 
 // An infinite loss makes the line search back off. After an error that is all it gets, so it soon gives up.
@@ -127,7 +129,7 @@ static void descend(search *s) {
 
 static void minimise(search *s) {
   int64_t elements = 0;
-  for (int i = 0; i < s->count; i++) elements += s->params[i]->numel;
+  for (int i = 0; i < s->count; i++) elements += numel_of(s->params[i]);
   if (elements == 0 || elements > INT_MAX / LENGTH_STEP) {
     tgi_fail(s->tape, TG_ERROR_ARGUMENT, "it takes 1 to %d elements that are not frozen, not %lld",
              INT_MAX / LENGTH_STEP, (long long)elements);
@@ -142,8 +144,8 @@ static void minimise(search *s) {
   s->first = memset(vectors, 0, vector_bytes);
   s->best = s->first + s->length;
   s->trial = s->best + s->length;
-  for (int64_t i = 0, at = 0; i < s->count; at += s->params[i++]->numel) {
-    tgi_convert(s->first + at, TG_F64, s->params[i]->data, s->params[i]->dtype, s->params[i]->numel);
+  for (int64_t i = 0, at = 0; i < s->count; at += numel_of(s->params[i++])) {
+    tgi_convert(s->first + at, TG_F64, data_of(s->params[i]), s->params[i]->dtype, numel_of(s->params[i]));
   }
   memcpy(s->best, s->first, vector_bytes);
   descend(s);

@@ -23,8 +23,8 @@ static void list_state(tg_optimizer *optimizer, state_array array) {
 
 static void *claim_array(tg_optimizer *optimizer, const optimized *param, const char *name) {
   const node *n = param->variable->node;
-  void *data = claim(optimizer, n->numel, size_of(real_type(n->dtype)));
-  list_state(optimizer, (state_array){param, name, real_type(n->dtype), *n->shape, data});
+  void *data = claim(optimizer, numel_of(n), size_of(real_type(n->dtype)));
+  list_state(optimizer, (state_array){param, name, real_type(n->dtype), *shape_of(n), data});
   return data;
 }
 
@@ -37,9 +37,9 @@ static void lay_out_param(tg_optimizer *optimizer, optimized *param, variable *o
     if (optimizer->moment_names[i]) param->moments[i] = claim_array(optimizer, param, optimizer->moment_names[i]);
   }
   if (n->dtype != real_type(n->dtype)) param->master = claim_array(optimizer, param, "master");
-  for (int64_t first = 0; optimizer->tiles && first < n->numel; first += TILE_ELEMENTS) {
+  for (int64_t first = 0; optimizer->tiles && first < numel_of(n); first += TILE_ELEMENTS) {
     optimizer->tiles[optimizer->tile_count++] =
-        (parameter_tile){param, first, smaller(TILE_ELEMENTS, n->numel - first)};
+        (parameter_tile){param, first, smaller(TILE_ELEMENTS, numel_of(n) - first)};
   }
 }
 
@@ -81,15 +81,14 @@ static void evict(resident *self) {
 
 static tg_optimizer *allocate_optimizer(tg_optimizer plan, variable *const *variables) {
   tg_tape *tape = plan.tape;
-  for (int64_t i = 0; i < plan.param_count; i++) plan.elements += variables[i]->node->numel;
+  for (int64_t i = 0; i < plan.param_count; i++) plan.elements += numel_of(variables[i]->node);
   tg_optimizer *optimizer = malloc(sizeof *optimizer);  // not the tape's memory, since it may outlive the tape
   if (!optimizer || !allocate_state(memcpy(optimizer, &plan, sizeof plan), variables)) {
     free(optimizer);
     tgi_fail(tape, TG_ERROR_MEMORY, "out of memory");
     return NULL;
   }
-  optimizer->resident = (resident){tape->residents, evict};
-  tape->residents = &optimizer->resident;
+  move_in(tape, &optimizer->resident, evict);
   return optimizer;
 }
 
@@ -123,10 +122,7 @@ void tgi_refit_optimizer(tg_optimizer *optimizer) {
 
 void tg_optimizer_free(tg_optimizer *optimizer) {
   if (tape_of_optimizer(optimizer)) {
-    resident **link = &optimizer->tape->residents;
-    while (*link != &optimizer->resident) link = &(*link)->next;
-    *link = optimizer->resident.next;
-    evict(&optimizer->resident);
+    move_out(optimizer->tape, &optimizer->resident);
   }
   free(optimizer);
 }
@@ -144,7 +140,7 @@ bool tgi_ready_optimizer(tg_tape *tape, tg_optimizer *optimizer) {
     if (!n->needs_grad)
       tgi_clear_grad(tape, param->variable);  // a file or tg_set_grad can give a frozen one a gradient
     if (!param->master || param->master_written == param->variable->written) continue;
-    tgi_convert(param->master, TG_F32, n->data, n->dtype, n->numel);
+    tgi_convert(param->master, TG_F32, data_of(n), n->dtype, numel_of(n));
     param->master_written = param->variable->written;
   }
   return true;

@@ -1,6 +1,7 @@
 // What all optimisers share: their parameters, and their state as a list of plain arrays.
 #pragma once
 
+#include "engine/resident.h"
 #include "engine/variable.h"
 #include "tapegrad/optimizers.h"
 #include "train/optim/rule.h"

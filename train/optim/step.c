@@ -27,7 +27,7 @@ void tgi_each_gradient_tile(tg_optimizer *optimizer, double nanoseconds_an_eleme
 update_call tgi_update_call(const tg_optimizer *optimizer, const optimized *param, int64_t first, int64_t count) {
   const node *n = param->variable->node;
   const tg_dtype dtype = real_type(n->dtype);
-  update_call k = {.value = element_at(param->master ? param->master : n->data, dtype, first),
+  update_call k = {.value = element_at(param->master ? param->master : data_of(n), dtype, first),
                    .grad = element_at(param->variable->grad, dtype, first),
                    .count = count,
                    .rate = optimizer->learning_rate,
@@ -43,7 +43,7 @@ static void update_tile(const tg_optimizer *optimizer, parameter_tile *tile, voi
   const node *n = param->variable->node;
   const update_call k = tgi_update_call(optimizer, param, tile->first, tile->count);
   optimizer->rule->update(optimizer->tape, dtype, &optimizer->settings, &k);
-  if (param->master) tgi_convert(element_at(n->data, n->dtype, tile->first), n->dtype, k.value, dtype, tile->count);
+  if (param->master) tgi_convert(element_at(data_of(n), n->dtype, tile->first), n->dtype, k.value, dtype, tile->count);
 }
 
 static void prepare_factors(tg_optimizer *optimizer) {

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "engine/call.h"
 #include "engine/shape.h"
-#include "engine/tape.h"
 #include "tapegrad/charts.h"
 #include "tapegrad/training.h"
 

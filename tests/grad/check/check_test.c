@@ -1,5 +1,5 @@
 // tg_check_tape and tg_check_function on users' operations: the verdicts, the words, and the tape left as it was.
-#include "engine/tape.h"
+#include "engine/call.h"
 #include "tapegrad/criterion.h"
 #include "tests/support/expect.h"
 
@@ -141,13 +141,6 @@ Test(check, sees_a_kink_that_no_single_element_shows) {
   tg_expect_passed(FUNCTION(median, x));
 }
 
-Test(check, points_out_zero_times_infinity) {
-  const tg_tensor x = VARIABLE(TG_F64, 4, 0, 9);
-  EXPECT_REPORT(PASSED, "input 0: 0 × inf is taken as 0 in 1 element, first at [1]", TAPE(tg_square(tg_sqrt(x))));
-  EXPECT_REPORT(PASSED, "square (node", TAPE(tg_sqrt(tg_square(x))));
-  cr_expect_null(strstr(TAPE(tg_sqrt(x)).message, "×"));
-}
-
 Test(check, goes_to_higher_orders) {
   const tg_tensor x = positive(TG_F64, TG_DIMS(6));
   EXPECT_REPORT(PASSED, "up to order 4", tg_check_tape(right_log10(x), (tg_check_options){.order = 4}));
@@ -264,8 +257,9 @@ Test(check, leaves_the_tape_as_it_was) {
   tg_expect_function(normalised, &x, 1, states);
   EXPECT_REPORT(FAILED, "my_log10", FUNCTION(faulty, x));
   EXPECT_REPORT(ERROR, "matmul", FUNCTION(failing, x));
-  cr_expect(node_count() == before.count && t->random.counter == before.random.counter && !t->recording && t->trapping);
-  cr_expect(t->handler == count_error && !errors && !t->replaying && t->variables == before.variables);
+  cr_expect(node_count() == before.count && t->random.counter == before.random.counter && !t->modes.recording &&
+            t->modes.trapping);
+  cr_expect(t->handler == count_error && !errors && !t->modes.replaying && t->variables == before.variables);
   cr_expect_eq(t->memory.values.position, before.memory.values.position);
   tg_tape_trap_non_finite(t, false);
   EXPECT_SAME(states[0], mean, 0);

@@ -1,5 +1,5 @@
 // tg_check_kernel: code that runs only in its own type, so that f32 differences must be honest about their error.
-#include "engine/tape.h"
+#include "engine/call.h"
 #include "tapegrad/criterion.h"
 #include "tests/ops/cases/case.h"
 #include "tests/support/expect.h"

@@ -30,8 +30,9 @@ static void faulty_closure(tg_tape *tape, const node *y, const void *grad, const
   node healthy = *y;
   healthy.op = m->original;
   gradient *some = calloc((size_t)y->input_count, sizeof *some);
-  void *right = calloc((size_t)x->numel + 1, sizeof(double)), *ones = calloc((size_t)y->numel + 1, sizeof(double));
-  tgi_fill(ones, real_type(y->dtype), y->numel, 1);
+  void *right = calloc((size_t)numel_of(x) + 1, sizeof(double)),
+       *ones = calloc((size_t)numel_of(y) + 1, sizeof(double));
+  tgi_fill(ones, real_type(y->dtype), numel_of(y), 1);
   some[m->input].data = right;
   m->original->backward(tape, &healthy, m->kind == UPSTREAM_IGNORED ? ones : grad, some);
   bool others = false;
@@ -41,9 +42,9 @@ static void faulty_closure(tg_tape *tape, const node *y, const void *grad, const
   }
   if (others) m->original->backward(tape, &healthy, grad, some);
   const gradient own = into[m->input];
-  for (int64_t k = 0; own.data && k < x->numel; k++) {
+  for (int64_t k = 0; own.data && k < numel_of(x); k++) {
     const double earlier = own.add ? tgi_read(own.data, dtype, k) : 0;
-    tgi_write(own.data, dtype, k, earlier + tgi_read(right, dtype, k) * factor_at(m, k, x->numel));
+    tgi_write(own.data, dtype, k, earlier + tgi_read(right, dtype, k) * factor_at(m, k, numel_of(x)));
   }
   free(ones);
   free(right);
@@ -54,14 +55,14 @@ static tg_tensor faulty_rule(tg_tape *tape, const node *y, int input, tg_tensor 
   const mutant *m = (const mutant *)y->op;
   node healthy = *y;
   healthy.op = m->original;
-  if (input == m->input && m->kind == UPSTREAM_IGNORED) grad = tg_full(tape, y->dtype, *y->shape, 1);
+  if (input == m->input && m->kind == UPSTREAM_IGNORED) grad = tg_full(tape, y->dtype, *shape_of(y), 1);
   bool wanted[MAX_CASE_INPUTS] = {false};
   tg_tensor results[MAX_CASE_INPUTS];
   wanted[input] = true;
   if (!tgi_recorded_step(tape, &healthy, grad, wanted, results)) return invalid(tape);
   if (input != m->input || is_none(results[input])) return results[input];
-  const node *x = y->in[input], *factors = tgi_new_constant(tape, x->dtype, x->shape);
-  for (int64_t k = 0; k < x->numel; k++) tgi_write(factors->data, x->dtype, k, factor_at(m, k, x->numel));
+  const node *x = y->in[input], *factors = tgi_new_constant(tape, x->dtype, shape_of(x));
+  for (int64_t k = 0; k < numel_of(x); k++) tgi_write(data_of(factors), x->dtype, k, factor_at(m, k, numel_of(x)));
   return tg_mul(results[input], handle_of(tape, factors));
 }
 

@@ -157,8 +157,8 @@ Test(random_graphs, raise_none_from_end_to_end) {
 static void spoil(tg_tensor x, int kind) {
   static const double VALUES[][4] = {{0, 0, 1, -1}, {INFINITY, -INFINITY, NAN, 0}, {1e30, -1e30, 1e-30, 40}};
   const node *n = node_of(t, x);
-  for (int64_t k = 0; k < n->numel; k++) {
-    if (draw(kind ? 16 : 2) == 0) tgi_write(n->data, n->dtype, k, VALUES[kind][draw(4)]);
+  for (int64_t k = 0; k < numel_of(n); k++) {
+    if (draw(kind ? 16 : 2) == 0) tgi_write(data_of(n), n->dtype, k, VALUES[kind][draw(4)]);
   }
 }
 
@@ -176,7 +176,7 @@ Test(random_graphs, nor_does_any_operation_on_zeros_infinities_and_extremes) {
         if (s.of->inputs[k].kind == FLOATS) spoil(in[k], seed % 3);
       }
       const node *y = node_of(t, run_case(t, s.of, in));
-      if (y && y->op && y->needs_grad && y->numel) {
+      if (y && y->op && y->needs_grad && numel_of(y)) {
         add_report(&sum, tg_check_tape(handle_of(t, y), (tg_check_options){0}), s.of->function, seed);
       }
       tg_tape_clear_error(t);  // some operations refuse such values

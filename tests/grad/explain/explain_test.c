@@ -101,7 +101,7 @@ Test(explain, a_parameter_frozen_since_is_a_constant) {
 }
 
 Test(explain, points_out_the_zero_rule) {
-  const tg_tensor x = named_scalar("x", 0), y = tg_square(tg_sqrt(x));
+  const tg_tensor x = named_scalar("x", 0), y = tg_mul_scalar(tg_sqrt(x), 0);
   tg_tape_trap_non_finite(t, true);
   FOR_EACH_FORMAT(format) EXPECT_HAS(explained(y, format), "zero rule: 0 * inf is taken as 0");
   EXPECT_ERROR(tg_log(x), TG_ERROR_NOT_FINITE, "log");
@@ -109,10 +109,11 @@ Test(explain, points_out_the_zero_rule) {
   EXPECT_HAS(text_of(tg_sqrt(tg_mul_scalar(x, 0))), "zero rule: inf * 0 is taken as 0");
   const tg_tensor v = tg_variable_from(VECTOR(TG_F32, -1, 4, -9));
   EXPECT_HAS(text_of(tg_where(tg_gt_scalar(v, 0), tg_sqrt(v), v)), "0 * nan is taken as 0 in 2 of 3 elements");
+  EXPECT_LACKS(text_of(tg_square(tg_sqrt(x))), "zero rule");
   EXPECT_LACKS(text_of(tg_sqrt(tg_relu(tg_add_scalar(x, 1)))), "zero rule");
   EXPECT_LACKS(text_of(tg_exp(tg_relu(x))), "zero rule");
   const tg_tensor slope = tg_derivative(y, x);
-  FOR_EACH_FORMAT(format) EXPECT_HAS(explained(slope, format), "zero rule: this is a step of an earlier sweep");
+  EXPECT_HAS(text_of(slope), "where(");
   EXPECT_LACKS(text_of(tg_derivative(tg_square(x), x)), "zero rule");
 }
 

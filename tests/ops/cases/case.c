@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/call.h"
 #include "engine/dtype.h"
 #include "engine/shape.h"
-#include "engine/tape.h"
 
 enum { MAX_CASES = 2048 };
 static const op_case *registered[MAX_CASES];

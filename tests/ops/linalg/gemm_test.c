@@ -16,7 +16,7 @@ static node *whole_numbers(tg_dtype dtype, int64_t count) {
 }
 
 static matrix laid_out(const node *x, int64_t rows, int64_t columns, int layout) {
-  const matrix choices[] = {{x->data, columns + 1, 1}, {x->data, 1, rows + 1}, {x->data, 2 * columns, 2}};
+  const matrix choices[] = {{data_of(x), columns + 1, 1}, {data_of(x), 1, rows + 1}, {data_of(x), 2 * columns, 2}};
   return stored_as(x->dtype, choices[is_half(x->dtype) ? layout % 2 : layout]);
 }
 
@@ -36,19 +36,19 @@ static void check_product(tg_dtype dtype, int64_t m, int64_t n, int64_t k, int v
                      k,
                      laid_out(whole_numbers(a_types[variant / 72 % 5], 2 * (m + 1) * (k + 1)), m, k, variant % 3),
                      laid_out(whole_numbers(b_types[variant / 72 % 5], 2 * (k + 1) * (n + 1)), k, n, variant / 3 % 3),
-                     c->data,
+                     data_of(c),
                      c_stride,
-                     variant / 9 % 2 ? whole_numbers(dtype, n)->data : NULL,
+                     variant / 9 % 2 ? data_of(whole_numbers(dtype, n)) : NULL,
                      variant / 18 % 2};
   tgi_multiply(t, dtype, &p);
   int wrong = 0;
-  const int64_t step = c->numel * k < 100000 ? 1 : c->numel < 1000 ? 7 : 97;
-  for (int64_t at = c->numel - 1; at >= 0; at -= step) {
+  const int64_t step = numel_of(c) * k < 100000 ? 1 : numel_of(c) < 1000 ? 7 : 97;
+  for (int64_t at = numel_of(c) - 1; at >= 0; at -= step) {
     const int64_t i = at / c_stride, j = at % c_stride;
-    double sum = j == n || p.add ? tgi_read(before->data, dtype, at) : 0;
+    double sum = j == n || p.add ? tgi_read(data_of(before), dtype, at) : 0;
     if (j < n && p.bias) sum += tgi_read(p.bias, dtype, j);
     for (int64_t l = 0; j < n && l < k; l++) sum += element(&p.a, dtype, i, l) * element(&p.b, dtype, l, j);
-    wrong += tgi_read(c->data, dtype, at) != sum;
+    wrong += tgi_read(data_of(c), dtype, at) != sum;
   }
   cr_expect_eq(wrong, 0, "%d x %d x %d, variant %d, %s, %s", (int)m, (int)n, (int)k, variant, tg_dtype_name(dtype),
                tg_tape_instruction_set(t));
@@ -95,9 +95,9 @@ Test(gemm, long_sums_do_not_drift) {
 
 Test(gemm, no_room_is_an_ordinary_error) {
   const node *a = whole_numbers(TG_F32, 512 * 512), *c = whole_numbers(TG_F32, 512 * 512);
-  const matrix square = row_major(a->data, 512);
+  const matrix square = row_major(data_of(a), 512);
   tg_tape_set_memory_limit(t, 1);
-  tgi_multiply(t, TG_F32, &(product){512, 512, 512, transposed(square), square, c->data, 512});
+  tgi_multiply(t, TG_F32, &(product){512, 512, 512, transposed(square), square, data_of(c), 512});
   cr_expect_eq(tg_tape_status(t), TG_ERROR_MEMORY);
   tg_tape_clear_error(t);
 }
@@ -119,10 +119,10 @@ Test(gemm, transposition) {
       for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
         const int64_t columns = 85 - rows;
         const node *from = whole_numbers(dtype, rows * columns), *to = whole_numbers(dtype, rows * columns);
-        tgi_transpose(t, dtype, to->data, rows, from->data, columns, rows, columns);
+        tgi_transpose(t, dtype, data_of(to), rows, data_of(from), columns, rows, columns);
         int wrong = 0;
-        for (int64_t i = 0; i < to->numel; i++)
-          wrong += tgi_read(to->data, dtype, i) != tgi_read(from->data, dtype, i % rows * columns + i / rows);
+        for (int64_t i = 0; i < numel_of(to); i++)
+          wrong += tgi_read(data_of(to), dtype, i) != tgi_read(data_of(from), dtype, i % rows * columns + i / rows);
         cr_expect_eq(wrong, 0);
       }
     }
