@@ -54,18 +54,20 @@ static bool find_delimiter(csv_table *table) {
     if (usual.cells < 2 || usual.score <= best.score || (may_be_one_column && decimal == ',')) continue;
     const csv_row *top = table->rows;
     while (top->is_comment) top++;
-    if (may_be_one_column && !decimal && usual.rows == usual.numeric && top->count == 1 && !tally_of(top).numeric) {
-      return REFUSE(table, ONE_OR_TWO, top->line);
-    }
+    const bool has_name = top->count == 1 && !tally_of(top).numeric && table->options.header != TG_CSV_NO;
+    const bool in_doubt = may_be_one_column && has_name && !decimal && usual.rows == usual.numeric;
+    if (in_doubt) return REFUSE(table, ONE_OR_TWO, top->line);
     table->delimiter = *each, best = usual;
   }
   // Spaces part the cells if that explains more rows. They may also set thousands apart, though not in NumPy's files.
   if (spaces.cells < 2 || 3 * spaces.rows < lines.rows) return true;
-  const int64_t explained = best.cells ? best.rows : table->rows->is_comment ? 0 : lines.numeric;
+  const bool from_numpy = table->rows->is_comment && lines.rows == lines.numeric;
+  const int64_t explained = best.cells ? best.rows : from_numpy ? 0 : lines.numeric;
   const bool under_one_name = !best.cells && lines.rows > lines.numeric && spaces.rows == spaces.numeric;
   if (spaces.rich > explained) table->delimiter = ' ';
   if (table->delimiter == ' ' || (best.cells && table->delimiter != ',') || !spaces.numeric) return true;
   if ((best.cells || under_one_name) && spaces.numeric < explained) return true;
+  if (under_one_name && (table->options.columns || table->options.header == TG_CSV_YES)) return true;
   return REFUSE(table, "its spaces could part columns or thousands; set the option delimiter to a space or to another");
 }
 
@@ -125,8 +127,8 @@ static bool find_row_of_names(csv_table *table, const char *name) {
     const row_kind kind = kind_of_row(table, row);
     bool has_name = false;
     FOR_EACH_CELL(cell, column, row) has_name |= name && tgi_compare_to_name(cell, name) == 0;
-    if (has_name && kind == HEADER_ROW) return (table->header = row) != NULL;
-    const bool is_first = !table->header && !words && !notes;
+    if (has_name && kind == HEADER_ROW && !row->is_comment) return (table->header = row) != NULL;
+    const bool is_first = !notes && (row->is_comment || (!table->header && (!words || words->is_comment)));
     if (has_name && is_first && fits(table, row) && !is_title(table, row)) table->header = row;
     if (!name && row->filled > 1 && tally_of(row).numeric) break;  // this is data, whatever its width
     if (kind == HEADER_ROW && row->filled > widest_note) rival = words, words = row;
@@ -181,7 +183,7 @@ static csv_row *find_header(csv_table *table) {
   }
   if (options->header == TG_CSV_NO) return top;
   if (find_row_of_names(table, name) && !table->header) judge_first_row(table, top, name);
-  return table->header ? table->header + 1 : top;
+  return table->header && !(table->header->is_comment && table->header < top) ? table->header + 1 : top;
 }
 
 // ---- The whole ----

@@ -54,6 +54,6 @@ bool tgi_check_no_totals(csv_table *table) {
     odds *= fmax(own, 1), matches += own > 1, misses += own == 0;
     if (isnan(value) && !sums[column].last_recurs) of_label = ODDS_OF_OWN_LABEL;
   }
-  if (odds * of_label / pow(misses + 1, matches) < ODDS_NEEDED) return true;  // each miss gave chance one more try
+  if (odds * of_label / pow(misses + 1, 2 * matches) < ODDS_NEEDED) return true;  // a miss is one more try, and a doubt
   return REFUSE(table, "line %d is a row of totals, by its sums; set the option totals to yes or no", last->line);
 }

@@ -60,6 +60,8 @@ Test(csv_rows, reads_what_numpy_writes) {
   EXPECT_VALUES(READ("# my data\n1.125\n2.250\n# end\n"), 1.125, 2.25);
   EXPECT_VALUES(READ("1.125 2.250\n"), 1.125, 2.25);
   EXPECT_VALUES(READ("# counts\n1,5\n2,5\n"), 1, 5, 2, 5);
+  EXPECT_VALUES(READ_WITH("# a b\n# m kg\n1 2\n", NAMES("b")), 2);
+  EXPECT_VALUES(READ_WITH("# a script\na b\n1 2\n", NAMES("a", "b")), 1, 2);
   EXPECT_VALUES(READ_WITH("# 2019 2020\n1 2\n", NAMES("2020")), 2);
 }
 
@@ -69,6 +71,8 @@ Test(csv_rows, spaces_between_columns_do_not_fuse) {
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) EXPECT_REFUSED(texts[i], "set the option delimiter");
   EXPECT_VALUES(READ_WITH(texts[0], .delimiter = ' '), 1, 250, 2, 310);
   EXPECT_VALUES(READ_WITH(texts[0], .delimiter = ';'), 1250, 2310);
+  EXPECT_VALUES(READ_WITH(texts[2], NAMES("sales")), 1250, 2310);
+  EXPECT_VALUES(READ_WITH("Title\n1,5\n2,5\n", .header = TG_CSV_NO), 1, 5, 2, 5);
   EXPECT_VALUES(READ("day sales\n1 250\n2 31\n"), 1, 250, 2, 31);
   EXPECT_VALUES(READ("sales\n1 250\n2 310\n475\n"), 1250, 2310, 475);
   EXPECT_VALUES(READ("sales\n1\u00A0250\n2\u00A0310\n"), 1250, 2310);
