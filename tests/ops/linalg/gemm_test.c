@@ -12,7 +12,14 @@ TAPE_SUITE(gemm);
 
 // Small whole numbers, so that every sum is exact in any order.
 static node *whole_numbers(tg_dtype dtype, int64_t count) {
-  return node_of(t, tg_cast(tg_uniform(t, TG_I8, TG_DIMS(count), -3, 4), dtype));
+  static uint32_t state;
+  void *data;
+  const tg_tensor x = tg_zeros(t, TG_F32, TG_DIMS(count), &data);
+  for (int64_t i = 0; i < count; i++) {
+    state = state * 1664525 + 1013904223;
+    ((float *)data)[i] = (float)(state >> 29) - 3;
+  }
+  return node_of(t, tg_cast(x, dtype));
 }
 
 static matrix laid_out(const node *x, int64_t rows, int64_t columns, int layout) {
