@@ -3,13 +3,18 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
-# Bazel needs a JDK, and Debian's package asks only for a JRE.
-BUILD_PACKAGES="bazel-bootstrap default-jdk-headless gcc g++ python3 pkg-config libsleef-dev libblis-dev librandom123-dev"
-BUILD_PACKAGES+=" zlib1g-dev libjansson-dev libcsv-dev liblbfgs-dev"
+BUILD_PACKAGES="gcc g++ python3 pkg-config libsleef-dev librandom123-dev zlib1g-dev libjansson-dev"
+BUILD_PACKAGES+=" libcsv-dev liblbfgs-dev"
+# Debian's Bazel is for those who have no other. It needs a JDK, though its package asks only for a JRE.
+if [[ -z ${BAZEL:-} ]] && { ! command -v bazel >/dev/null ||
+  [[ $(command -v bazel) -ef /usr/bin/bazel && -f /usr/share/bazel/A-server.jar ]]; }; then
+  BUILD_PACKAGES+=" bazel-bootstrap default-jdk-headless"
+fi
 # shellcheck disable=SC2034 # used by the scripts that source this one
 TEST_PACKAGES="libcriterion-dev libmpfr-dev"
 
-# need_packages PACKAGE...: installs those that are missing. Each argument may hold several names.
+# need_packages PACKAGE...: installs those that are missing. Each argument may hold several names. Someone who is not
+# root and cannot become it is told of them, and goes on: they may have the same software from elsewhere.
 need_packages() {
   local wanted missing=() package sudo=()
   read -ra wanted <<<"$*"
@@ -22,8 +27,12 @@ need_packages() {
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  echo "Installing ${missing[*]}" >&2
   ((EUID == 0)) || sudo=(sudo)
+  if ((EUID != 0)) && ! sudo true 2>/dev/null; then
+    echo "Without root, going on without these Debian packages: ${missing[*]}" >&2
+    return
+  fi
+  echo "Installing ${missing[*]}" >&2
   if ! { "${sudo[@]}" apt-get update -qq &&
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"; } >&2; then
     echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
@@ -48,9 +57,26 @@ need_conda() {
   echo "$*" >"$folder/complete"
 }
 
-# run_bazel ARGUMENT...: Bazel in the checkout. $BAZEL chooses another one.
+# run_bazel [STARTUP_OPTION...] COMMAND ARGUMENT...: Bazel in the checkout. $BAZEL chooses another one than that on the
+# path, and every build gets $TAPEGRAD_BAZEL_FLAGS.
 run_bazel() {
-  (cd "$ROOT" && "${BAZEL:-bazel}" "$@")
+  local bazel startup=() flags=()
+  if ! bazel=$(command -v "${BAZEL:-bazel}"); then
+    echo "There is no ${BAZEL:-bazel}. Put a Bazel on the path or name it in BAZEL, or build with CMake: see docs/installing.md." >&2
+    return 1
+  fi
+  [[ $bazel == /* ]] || bazel=$PWD/$bazel
+  while [[ $1 == -* ]]; do
+    startup+=("$1")
+    shift
+  done
+  [[ $1 != build && $1 != test ]] || read -ra flags <<<"${TAPEGRAD_BAZEL_FLAGS:-}"
+  (
+    cd "$ROOT" || exit
+    # Bzlmod would need the network.
+    [[ $("$bazel" --version) != "bazel 7."* ]] || flags+=(--noenable_bzlmod)
+    "$bazel" "${startup[@]}" "$1" "${flags[@]}" "${@:2}"
+  )
 }
 
 # build TARGET...: builds into $ROOT/bazel-bin, with progress on a terminal and otherwise only errors.

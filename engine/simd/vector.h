@@ -118,10 +118,10 @@ INLINE vec v_div_or_zero(vec a, vec b) {
 
 // Lane i gets lane i ^ distance. With a constant distance, this is one shuffle.
 INLINE vec v_swap_lanes(vec x, int distance) {
-  vec swapped = {0};
+  real swapped[LANES];  // gcc 14 neither sees the shuffle in a vec filled lane by lane, nor that it is initialised
 #pragma GCC unroll 16
   for (int i = 0; i < LANES; i++) swapped[i] = x[i ^ distance];
-  return swapped;
+  return v_load(swapped);
 }
 
 INLINE real v_sum_lanes(vec x) {
