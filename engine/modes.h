@@ -25,6 +25,7 @@ typedef struct {
   uint32_t floor;  // a callback may not rewind the nodes below this, which its caller is using
   int callbacks;   // how many are running, one inside another
 
+  struct trace *trace;            // while a program's function is traced, and nothing is computed: see engine/trace.h
   struct dependence *dependence;  // of the sweep whose step is running: see grad/dependence.h
   uint32_t closure, upstream;     // while a user's closure runs: its node, and the gradient that it was given
 } tape_modes;

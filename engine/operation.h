@@ -3,6 +3,7 @@
 
 #include "engine/call.h"
 #include "engine/dtype.h"
+#include "engine/window.h"
 
 // Where a closure puts one input's gradient: the input's shape, in real_type(its dtype). No two overlap.
 typedef struct {
@@ -45,12 +46,18 @@ struct operation {
   // tensor, at the cost of their parts and one whole.
   tg_tensor (*recorded_together)(tg_tape *tape, const node *const *ys, const tg_tensor *grads, int count);
 
+  // For an operation that only copies: where y's elements lie in input 0, or where an input's lie in y.
+  tensor_window (*read_window)(const node *y);
+  tensor_window (*written_window)(const node *y, int input);
+
   type_rule types;
   unsigned unpromoted;   // inputs that keep their own type, as indices and masks do
   unsigned optional;     // inputs that may be TG_NONE, and are then node 0
   unsigned factors;      // inputs whose zeros make the other factors irrelevant, as in a product
   bool own_result_type;  // an integer or bool result is not cast back to the inputs' type
   bool in_place;         // the closure still works if one input's into[i].data is `grad` itself
+  bool has_effect;       // it draws from the tape's stream or overwrites input 0, so each call counts, in its order
+  bool refuses_values;   // `forward` may fail for the elements that it is given, such as an index out of range
   bool internal;         // it has no public function, and serves other operations' gradients
 
   const struct elementwise *elementwise;  // its rule, if it has one: see engine/elementwise.h
@@ -66,6 +73,10 @@ static inline bool is_optional(const operation *op, int i) { return has_bit(op->
 
 // Appends a node, and runs op's shape and forward functions on it. The capture is copied; null means zeros.
 tg_tensor tgi_record(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture);
+
+// Runs an operation whose `forward` overwrites input 0, a variable or a state, and whose result is a view of that.
+// It leaves no node, and does nothing while a user's function is being run again.
+tg_status tgi_overwrite(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture);
 
 // These return false, with the tape failed, for a bad shape or no memory.
 // Uninitialised storage for y.

@@ -107,24 +107,40 @@ const node *tgi_value_for(tg_tape *tape, const node *target, tg_tensor value) {
   return NULL;
 }
 
-tg_status tg_assign(tg_tensor target, tg_tensor value) {
-  tg_tape *tape = TAPE_OF(target, value);
-  ENTER(tape);
-  const node *to = node_of(tape, target);
+tg_status tgi_overwrite(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture) {
+  const node *to = node_of(tape, inputs[0]);
   if (to && !owns_variable(to)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is not a variable or a state", tgi_describe(tape, to).text);
   }
-  const node *from = to ? tgi_value_for(tape, to, value) : NULL;
-  if (!from) return status_of(tape);
-  if (is_float(from->dtype) && !is_float(to->dtype)) {
+  if (failed(tape) || tape->modes.replaying) return status_of(tape);
+  TEMPORARY_NODES(tape);
+  KEEP_MODES(tape);
+  tape->modes.trapping = false;
+  tgi_record(tape, op, inputs, count, capture);
+  if (!failed(tape)) note_overwrite(tape, variable_of(to));
+  return tape->status;
+}
+
+static void assign_shape(tg_tape *tape, node *y) {
+  const node *to = y->in[0], *from = tgi_value_for(tape, to, input_of(tape, y, 1));
+  if (from && is_float(from->dtype) && !is_float(to->dtype)) {
     tgi_fail(tape, TG_ERROR_DTYPE, "%s is %s, but the value is %s; convert it with tg_cast",
              tgi_describe(tape, to).text, tg_dtype_name(to->dtype), tg_dtype_name(from->dtype));
-    return tape->status;
   }
-  if (tape->modes.replaying) return TG_OK;
-  tgi_convert(data_of(to), to->dtype, data_of(from), from->dtype, numel_of(to));
-  note_overwrite(tape, variable_of(to));
-  return TG_OK;
+  if (!failed(tape)) tgi_give_view(tape, y, to, shape_of(to), 0);
+}
+
+static void assign_forward(tg_tape *tape, node *y) {
+  (void)tape;
+  tgi_convert(data_of(y), y->dtype, data_of(y->in[1]), y->in[1]->dtype, numel_of(y));
+}
+
+tg_status tg_assign(tg_tensor target, tg_tensor value) {
+  static const operation assign_op = {
+      .name = "assign", .shape = assign_shape, .forward = assign_forward, .types = TAKES_ANY, .has_effect = true};
+  tg_tape *tape = TAPE_OF(target, value);
+  ENTER(tape);
+  return tgi_overwrite(tape, &assign_op, (const tg_tensor[]){target, value}, 2, NULL);
 }
 
 bool tgi_refuse_stale(tg_tape *tape, const node *y) {

@@ -118,7 +118,7 @@ static tg_tensor cut_source(tg_tape *tape, tg_tensor source, tg_tensor indices) 
     return tgi_fail(tape, TG_ERROR_SHAPE, "the source %s must have the rank of the indices %s, and be no smaller",
                     SHAPE_TEXT(shape_of(from)), SHAPE_TEXT(shape_of(at)));
   }
-  return tgi_read_window(source, &(window){*shape_of(at), tgi_strides(shape_of(from)), 0});
+  return tgi_read_window(source, &(tensor_window){*shape_of(at), tgi_strides(shape_of(from)), 0});
 }
 
 tg_tensor tg_scatter_add(tg_tensor x, int axis, tg_tensor indices, tg_tensor source) {

@@ -35,7 +35,7 @@ tg_tensor tg_pad(tg_tensor x, tg_dims widths, double value) {
   int64_t numel;
   if (!tgi_check_shape(tape, &shape, &numel)) return invalid(tape);
 
-  window kept = whole_window(shape_of(n)), place = whole_window(&shape);
+  tensor_window kept = whole_window(shape_of(n)), place = whole_window(&shape);
   for (int pair = 0; pair < widths.count; pair += 2) {
     const int axis = axis_of_pair(n, pair);
     const int64_t before = widths.at[pair];

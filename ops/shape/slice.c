@@ -7,7 +7,7 @@ OPERATION(select_op) = READS_WINDOW("select");
 OPERATION(flip_op) = READS_WINDOW("flip");
 OPERATION(diagonal_op) = READS_WINDOW("diagonal");
 
-static void drop_axes(window *part, unsigned chosen) {
+static void drop_axes(tensor_window *part, unsigned chosen) {
   part->shape = tgi_reduced_shape(&part->shape, chosen, false);
   part->strides = tgi_reduced_shape(&part->strides, chosen, false);
 }
@@ -22,7 +22,7 @@ tg_tensor tg_select(tg_tensor x, int axis, int64_t index) {
                     "index %" PRId64 " is outside the range [%" PRId64 ", %" PRId64 ") of axis %d of %s", index, -size,
                     size, axis, SHAPE_TEXT(shape_of(n)));
   }
-  window part = whole_window(shape_of(n));
+  tensor_window part = whole_window(shape_of(n));
   narrow_window(&part, axis, index < 0 ? index + size : index, 1, 1);
   drop_axes(&part, 1U << axis);
   return tgi_record(x.tape, &select_op, &x, 1, &part);
@@ -41,7 +41,7 @@ tg_tensor tg_slice(tg_tensor x, int axis, int64_t start, int64_t stop, int64_t s
   const int64_t size = shape_of(n)->at[axis], direction = step < 0 ? -1 : 1;
   start = clamp_bound(start, size, step < 0);
   const int64_t distance = clamp_bound(stop, size, step < 0) - start;
-  window part = whole_window(shape_of(n));
+  tensor_window part = whole_window(shape_of(n));
   narrow_window(&part, axis, start, distance * direction > 0 ? (distance - direction) / step + 1 : 0, step);
   return tgi_read_window(x, &part);
 }
@@ -89,7 +89,7 @@ tg_tensor tg_flip(tg_tensor x, tg_dims axes) {
   const node *n = node_of(x.tape, x);
   unsigned chosen;
   if (!n || !tgi_check_axes(x.tape, shape_of(n), &axes, &chosen)) return invalid(x.tape);
-  window part = whole_window(shape_of(n));
+  tensor_window part = whole_window(shape_of(n));
   for (int axis = 0; axes.count && axis < shape_of(n)->count; axis++) {
     if (has_bit(chosen, axis)) narrow_window(&part, axis, shape_of(n)->at[axis] - 1, shape_of(n)->at[axis], -1);
   }
@@ -107,7 +107,7 @@ tg_tensor tg_diagonal(tg_tensor x, int64_t offset, int axis_a, int axis_b) {
   const int64_t rows = shape_of(n)->at[axis_a], columns = shape_of(n)->at[axis_b];
   offset = larger(-rows, smaller(offset, columns));
   const int64_t row = larger(-offset, 0), column = larger(offset, 0), count = smaller(rows - row, columns - column);
-  window part = whole_window(shape_of(n));
+  tensor_window part = whole_window(shape_of(n));
   narrow_window(&part, axis_a, row, count, 1);
   narrow_window(&part, axis_b, column, count, 1);
   const int64_t stride = part.strides.at[axis_a] + part.strides.at[axis_b];

@@ -2,19 +2,21 @@
 
 #include "engine/walk.h"
 
-static void copy_out(const tg_tape *tape, tg_dtype dtype, const window *part, void *to, const void *whole, bool add) {
+static void copy_out(const tg_tape *tape, tg_dtype dtype, const tensor_window *part, void *to, const void *whole,
+                     bool add) {
   const void *from = element_at(whole, dtype, part->offset);
   tgi_copy_strided(tape, dtype, &part->shape, &(strided_copy){to, from, tgi_strides(&part->shape), part->strides, add});
 }
 
-static void copy_in(const tg_tape *tape, tg_dtype dtype, const window *part, void *whole, const void *from, bool add) {
+static void copy_in(const tg_tape *tape, tg_dtype dtype, const tensor_window *part, void *whole, const void *from,
+                    bool add) {
   void *to = element_at(whole, dtype, part->offset);
   tgi_copy_strided(tape, dtype, &part->shape, &(strided_copy){to, from, part->strides, tgi_strides(&part->shape), add});
 }
 
 // ---- Reading ----
 
-static bool is_contiguous(const window *part) {
+static bool is_contiguous(const tensor_window *part) {
   const tg_dims packed = tgi_strides(&part->shape);
   for (int axis = 0; axis < packed.count; axis++) {
     if (part->shape.at[axis] != 1 && part->strides.at[axis] != packed.at[axis]) return false;
@@ -24,7 +26,7 @@ static bool is_contiguous(const window *part) {
 
 void tgi_window_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const window *part = capture_of(y);
+  const tensor_window *part = capture_of(y);
   if (numel_of(x) && !variable_of(x) && is_contiguous(part)) {  // x never changes, so sharing it is as good as a copy
     tgi_give_view(tape, y, x, &part->shape, part->offset);
   } else if (tgi_give_value(tape, y, x->dtype, &part->shape) && numel_of(y)) {
@@ -44,12 +46,12 @@ tg_tensor tgi_window_recorded(tg_tape *tape, const node *y, int input, tg_tensor
 
 OPERATION(slice_op) = READS_WINDOW("slice");
 
-tg_tensor tgi_read_window(tg_tensor x, const window *part) { return tgi_record(x.tape, &slice_op, &x, 1, part); }
+tg_tensor tgi_read_window(tg_tensor x, const tensor_window *part) { return tgi_record(x.tape, &slice_op, &x, 1, part); }
 
 // ---- Writing ----
 
 typedef struct {
-  window part;
+  tensor_window part;
   tg_dims shape;
   double fill;
 } padding;
@@ -79,6 +81,6 @@ OPERATION(pad_op) = {.name = "pad",
                      .recorded = pad_recorded,
                      .types = TAKES_ANY};
 
-tg_tensor tgi_write_window(tg_tensor x, const window *part, const tg_dims *shape, double fill) {
+tg_tensor tgi_write_window(tg_tensor x, const tensor_window *part, const tg_dims *shape, double fill) {
   return tgi_record(x.tape, &pad_op, &x, 1, &(padding){*part, *shape, fill});
 }
