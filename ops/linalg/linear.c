@@ -3,6 +3,7 @@
 
 #include "ops/core/run.h"
 #include "ops/linalg/gemm.h"
+#include "ops/linalg/matmul.h"
 
 enum { X, WEIGHT, BIAS };
 
@@ -27,13 +28,17 @@ static bool check_shapes(tg_tape *tape, const tg_dims *x, const tg_dims *weight,
   return !failed(tape);
 }
 
+static void linear_shape(tg_tape *tape, node *y) {
+  const node *x = y->in[X], *weight = y->in[WEIGHT];
+  if (!check_shapes(tape, shape_of(x), shape_of(weight), y->in[BIAS])) return;
+  tg_dims shape = *shape_of(x);
+  shape.at[shape.count - 1] = shape_of(weight)->at[0];
+  tgi_give_value(tape, y, x->dtype, &shape);
+}
+
 static void linear_forward(tg_tape *tape, node *y) {
   const node *x = y->in[X], *weight = y->in[WEIGHT], *bias = y->in[BIAS];
-  if (!check_shapes(tape, shape_of(x), shape_of(weight), bias)) return;
   const linear_sizes s = sizes_of(y);
-  tg_dims shape = *shape_of(x);
-  shape.at[shape.count - 1] = s.out;
-  if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
   const product p = {
       s.rows,     s.out, s.in,         row_major(data_of(x), s.in), transposed(row_major(data_of(weight), s.in)),
       data_of(y), s.out, data_of(bias)};
@@ -59,14 +64,18 @@ static tg_tensor linear_recorded(tg_tape *tape, const node *y, int input, tg_ten
   if (input == X) return tg_matmul(grad, input_of(tape, y, WEIGHT));
   if (input == BIAS) return tgi_sum_to(grad, shape_of(y->in[BIAS]));
   const linear_sizes s = sizes_of(y);
-  const tg_tensor columns = tg_transpose(tg_reshape(grad, TG_DIMS(s.rows, s.out)), 0, 1);
-  return tg_matmul(columns, tg_reshape(input_of(tape, y, X), TG_DIMS(s.rows, s.in)));
+  const tg_tensor x = input_of(tape, y, X);
+  if (shape_of(y)->count == 2) return tgi_matmul_transposed(grad, x, true, false);
+  return tgi_matmul_transposed(tg_reshape(grad, TG_DIMS(s.rows, s.out)), tg_reshape(x, TG_DIMS(s.rows, s.in)), true,
+                               false);
 }
 
 OPERATION(linear_op) = {.name = "linear",
                         .factors = INPUT(X) | INPUT(WEIGHT),
+                        .shape = linear_shape,
                         .forward = linear_forward,
                         .backward = linear_backward,
+                        .reads = INPUT(X) | INPUT(WEIGHT),
                         .recorded = linear_recorded,
                         .optional = 1 << BIAS};
 

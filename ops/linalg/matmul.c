@@ -1,5 +1,8 @@
 // Matrix products, with vectors and broadcast batches.
+#include "ops/linalg/matmul.h"
+
 #include <inttypes.h>
+#include <string.h>
 
 #include "engine/parallel.h"
 #include "ops/core/run.h"
@@ -8,36 +11,45 @@
 // [batch..., m, k] x [batch..., k, n], a vector being [1, k] on the left and [k, 1] on the right.
 typedef struct {
   int64_t m, n, k;
+  bool is_transposed[2];  // a lies as [k, m], or b as [n, k]
   tg_dims batch[2], whole_batch;
 } matmul_sizes;
 
-static tg_dims batch_of(const node *x) {
-  tg_dims batch = *shape_of(x);
-  batch.count = batch.count > 2 ? batch.count - 2 : 0;
-  return batch;
+static void copy_batch(tg_dims *batch, const tg_dims *shape) {
+  batch->count = shape->count > 2 ? shape->count - 2 : 0;
+  memcpy(batch->at, shape->at, (size_t)batch->count * sizeof *shape->at);
 }
 
-static bool measure(tg_tape *tape, const node *a, const node *b, matmul_sizes *sizes) {
-  const int rank_a = shape_of(a)->count, rank_b = shape_of(b)->count;
-  if (rank_a == 0 || rank_b == 0) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: a tensor of rank 0 has no inner size; use tg_mul", SHAPE_TEXT(shape_of(a)),
-             SHAPE_TEXT(shape_of(b)));
+// The rows (0) or columns (1) of a matrix, or `of_vector`.
+static int64_t side_of(const tg_dims *shape, int side, int64_t of_vector) {
+  return shape->count > 1 ? shape->at[shape->count - 2 + side] : of_vector;
+}
+
+static bool measure(tg_tape *tape, const tg_dims *a, const tg_dims *b, matmul_sizes *s) {
+  if (a->count == 0 || b->count == 0) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: a tensor of rank 0 has no inner size; use tg_mul", SHAPE_TEXT(a),
+             SHAPE_TEXT(b));
     return false;
   }
-  *sizes = (matmul_sizes){.m = rank_a > 1 ? shape_of(a)->at[rank_a - 2] : 1,
-                          .n = rank_b > 1 ? shape_of(b)->at[rank_b - 1] : 1,
-                          .k = shape_of(a)->at[rank_a - 1],
-                          .batch = {batch_of(a), batch_of(b)}};
-  const int64_t inner = shape_of(b)->at[rank_b > 1 ? rank_b - 2 : 0];
-  if (inner != sizes->k) {
-    const char *remedy = rank_b > 1 && sizes->n == sizes->k ? "; transpose b?"
-                         : rank_a > 1 && sizes->m == inner  ? "; transpose a?"
-                                                            : "";
-    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: inner sizes %" PRId64 " and %" PRId64 " differ%s", SHAPE_TEXT(shape_of(a)),
-             SHAPE_TEXT(shape_of(b)), sizes->k, inner, remedy);
+  s->m = side_of(a, s->is_transposed[0], 1);
+  s->k = side_of(a, !s->is_transposed[0], a->at[0]);
+  s->n = side_of(b, !s->is_transposed[1], 1);
+  const int64_t inner = side_of(b, s->is_transposed[1], b->at[0]);
+  if (inner != s->k) {
+    const char *remedy = b->count > 1 && s->n == s->k    ? "; transpose b?"
+                         : a->count > 1 && s->m == inner ? "; transpose a?"
+                                                         : "";
+    tgi_fail(tape, TG_ERROR_SHAPE, "%s x %s: inner sizes %" PRId64 " and %" PRId64 " differ%s", SHAPE_TEXT(a),
+             SHAPE_TEXT(b), s->k, inner, remedy);
     return false;
   }
-  return tgi_broadcast_shapes(tape, &sizes->batch[0], &sizes->batch[1], &sizes->whole_batch);
+  copy_batch(&s->batch[0], a);
+  copy_batch(&s->batch[1], b);
+  tg_dims whole;
+  if (!tgi_broadcast_shapes(tape, &s->batch[0], &s->batch[1], &whole)) return false;
+  s->whole_batch.count = whole.count;
+  memcpy(s->whole_batch.at, whole.at, sizeof whole.at);
+  return true;
 }
 
 // Unsigned, so that overflow wraps.
@@ -47,7 +59,9 @@ static void multiply_integers(const product *p) {
   tgi_fill(c, TG_I64, p->m * p->n, 0);
   for (int64_t i = 0; i < p->m; i++) {
     for (int64_t k = 0; k < p->k; k++) {
-      for (int64_t j = 0; j < p->n; j++) c[i * p->n + j] += a[i * p->k + k] * b[k * p->n + j];
+      for (int64_t j = 0; j < p->n; j++)
+        c[i * p->n + j] +=
+            a[i * p->a.row_stride + k * p->a.column_stride] * b[k * p->b.row_stride + j * p->b.column_stride];
     }
   }
 }
@@ -115,9 +129,9 @@ static void multiply_batch(batched_product *job) {
 }
 
 // Against a single b, the whole batch of a is one tall matrix.
-static matmul_sizes folded(const matmul_sizes *sizes) {
-  if (count_of(&sizes->batch[1]) != 1) return *sizes;
-  return (matmul_sizes){.m = sizes->m * count_of(&sizes->batch[0]), .n = sizes->n, .k = sizes->k};
+static matmul_sizes folded(const matmul_sizes *s) {
+  if (count_of(&s->batch[1]) != 1 || s->is_transposed[0]) return *s;
+  return (matmul_sizes){s->m * count_of(&s->batch[0]), s->n, s->k, {false, s->is_transposed[1]}};
 }
 
 static tg_dims with_matrix(tg_dims batch, int64_t rows, int64_t columns) {
@@ -126,62 +140,95 @@ static tg_dims with_matrix(tg_dims batch, int64_t rows, int64_t columns) {
   return batch;
 }
 
+static void matmul_shape(tg_tape *tape, node *y) {
+  const tg_dims *a = shape_of(y->in[0]), *b = shape_of(y->in[1]);
+  matmul_sizes *s = capture_of(y);
+  if (!measure(tape, a, b, s)) return;
+  const tg_dims shape = with_matrix(s->whole_batch, a->count > 1 ? s->m : -1, b->count > 1 ? s->n : -1);
+  tgi_give_value(tape, y, y->in[0]->dtype, &shape);
+}
+
+static matrix operand(const node *y, const matmul_sizes *s, int i) {
+  const int64_t rows = i ? s->k : s->m, columns = i ? s->n : s->k;
+  const void *data = data_of(y->in[i]);
+  return s->is_transposed[i] ? transposed(row_major(data, rows)) : row_major(data, columns);
+}
+
 static void matmul_forward(tg_tape *tape, node *y) {
-  const node *a = y->in[0], *b = y->in[1];
-  matmul_sizes *sizes = capture_of(y);
-  if (!measure(tape, a, b, sizes)) return;
-  const tg_dims shape =
-      with_matrix(sizes->whole_batch, shape_of(a)->count > 1 ? sizes->m : -1, shape_of(b)->count > 1 ? sizes->n : -1);
-  if (!tgi_give_value(tape, y, a->dtype, &shape) || numel_of(y) == 0) return;
-  const matmul_sizes s = folded(sizes);
-  const product p = {s.m, s.n, s.k, row_major(data_of(a), s.k), row_major(data_of(b), s.n), data_of(y), s.n};
+  if (numel_of(y) == 0) return;
+  const matmul_sizes s = folded(capture_of(y));
+  const product p = {s.m, s.n, s.k, operand(y, &s, 0), operand(y, &s, 1), data_of(y), s.n};
   multiply_batch(&(batched_product){tape, y->dtype, p, &s.whole_batch, {&s.batch[0], &s.batch[1], &s.whole_batch}});
+}
+
+// The product that gives c^T = b^T a^T.
+static void transpose_result(batched_product *job) {
+  const product p = job->p;
+  const tg_dims *of_a = job->own_batch[0];
+  job->p = (product){p.n, p.m, p.k, transposed(p.b), transposed(p.a), p.c, p.m};
+  job->own_batch[0] = job->own_batch[1];
+  job->own_batch[1] = of_a;
 }
 
 // da = grad b^T and db = a^T grad, summed over the batch where that input was broadcast.
 static void matmul_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   const matmul_sizes s = folded(capture_of(y));
-  const matrix a = row_major(data_of(y->in[0]), s.k), b = row_major(data_of(y->in[1]), s.n), g = row_major(grad, s.n);
-  batched_product jobs[2] = {
-      {tape,
-       y->dtype,
-       {s.m, s.k, s.n, g, transposed(b), into[0].data, s.k},
-       &s.whole_batch,
-       {&s.whole_batch, &s.batch[1], &s.batch[0]}},
-      {tape,
-       y->dtype,
-       {s.k, s.n, s.m, transposed(a), g, into[1].data, s.n},
-       &s.whole_batch,
-       {&s.batch[0], &s.whole_batch, &s.batch[1]}},
-  };
+  const matrix g = row_major(grad, s.n);
+  const tg_dims *whole = &s.whole_batch;
   for (int i = 0; i < 2; i++) {
     if (!into[i].data || numel_of(y->in[i]) == 0) continue;
-    const bool summed = count_of(&s.batch[i]) != count_of(&s.whole_batch);
+    const matrix other = transposed(operand(y, &s, 1 - i));
+    batched_product job = {tape, y->dtype, .batch = whole,
+                           .own_batch = {i ? &s.batch[0] : whole, i ? whole : &s.batch[1], &s.batch[i]}};
+    job.p = i ? (product){s.k, s.n, s.m, other, g, into[1].data, s.n}
+              : (product){s.m, s.k, s.n, g, other, into[0].data, s.k};
+    if (s.is_transposed[i]) transpose_result(&job);
+    const bool summed = count_of(&s.batch[i]) != count_of(whole);
     if (summed) tgi_ready_to_add(into[i], y->in[i]);
-    jobs[i].p.add = into[i].add || summed;
-    multiply_batch(&jobs[i]);
+    job.p.add = into[i].add || summed;
+    multiply_batch(&job);
   }
+}
+
+static tg_tensor in_shape(tg_tensor x, tg_dims shape) {
+  const tg_dims now = tg_shape(x);
+  return tgi_same_shape(&now, &shape) ? x : tg_reshape(x, shape);
 }
 
 static tg_tensor matmul_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const matmul_sizes s = folded(capture_of(y));
-  const tg_dims shapes[2] = {with_matrix(s.batch[0], s.m, s.k), with_matrix(s.batch[1], s.k, s.n)};
-  const tg_tensor g = tg_reshape(grad, with_matrix(s.whole_batch, s.m, s.n));
-  const tg_tensor other = tg_transpose(tg_reshape(input_of(tape, y, 1 - input), shapes[1 - input]), -1, -2);
-  const tg_tensor each = input == 0 ? tg_matmul(g, other) : tg_matmul(other, g);
-  return tg_reshape(tgi_sum_to(each, &shapes[input]), *shape_of(y->in[input]));
+  const bool *lies_transposed = s.is_transposed, wants_transposed = lies_transposed[input];
+  const tg_dims shapes[2] = {
+      lies_transposed[0] ? with_matrix(s.batch[0], s.k, s.m) : with_matrix(s.batch[0], s.m, s.k),
+      lies_transposed[1] ? with_matrix(s.batch[1], s.n, s.k) : with_matrix(s.batch[1], s.k, s.n)};
+  const tg_tensor g = in_shape(grad, with_matrix(s.whole_batch, s.m, s.n));
+  const tg_tensor other = in_shape(input_of(tape, y, 1 - input), shapes[1 - input]);
+  const bool turns_other = lies_transposed[1 - input] == wants_transposed;
+  const tg_tensor each = input == wants_transposed ? tgi_matmul_transposed(g, other, wants_transposed, turns_other)
+                                                   : tgi_matmul_transposed(other, g, turns_other, wants_transposed);
+  return in_shape(tgi_sum_to(each, &shapes[input]), *shape_of(y->in[input]));
 }
 
 OPERATION(matmul_op) = {.name = "matmul",
-                        .factors = ALL_INPUTS,
-                        .forward = matmul_forward,
                         .capture_size = sizeof(matmul_sizes),
+                        .shape = matmul_shape,
+                        .forward = matmul_forward,
                         .backward = matmul_backward,
+                        .reads = INPUT(0) | INPUT(1),
                         .recorded = matmul_recorded,
-                        .types = TAKES_NUMBERS};
+                        .types = TAKES_NUMBERS,
+                        .factors = ALL_INPUTS};
+
+tg_tensor tgi_matmul_transposed(tg_tensor a, tg_tensor b, bool a_is_transposed, bool b_is_transposed) {
+  tg_tape *tape = TAPE_OF(a, b);
+  matmul_sizes sizes;
+  memset(&sizes, 0, sizeof sizes);
+  sizes.is_transposed[0] = a_is_transposed && tg_shape(a).count > 1;
+  sizes.is_transposed[1] = b_is_transposed && tg_shape(b).count > 1;
+  return tgi_run(tape, &matmul_op, (const tg_tensor[]){a, b}, 2, &sizes);
+}
 
 tg_tensor tg_matmul(tg_tensor a, tg_tensor b) {
-  tg_tape *tape = TAPE_OF(a, b);
-  ENTER(tape);
-  return tgi_run(tape, &matmul_op, (const tg_tensor[]){a, b}, 2, NULL);
+  ENTER(TAPE_OF(a, b));
+  return tgi_matmul_transposed(a, b, false, false);
 }
