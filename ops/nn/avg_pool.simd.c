@@ -83,13 +83,16 @@ static void apply(const tg_tape *tape, const node *y, bool adjoint, const void *
                    &(avg_pool_call){c, from, into});
 }
 
-static void avg_pool_forward(tg_tape *tape, node *y) {
+static void avg_pool_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0];
   avg_pool_capture *c = capture_of(y);
   if (!c->adjoint) c->shape = *shape_of(x);
   if (!tgi_plan_pool(tape, &c->shape, &c->options, &c->sizes)) return;
-  if (!tgi_give_value(tape, y, x->dtype, c->adjoint ? &c->shape : &c->sizes.pooled_shape)) return;
-  apply(tape, y, c->adjoint, data_of(x), (gradient){data_of(y), false});
+  tgi_give_value(tape, y, x->dtype, c->adjoint ? &c->shape : &c->sizes.pooled_shape);
+}
+
+static void avg_pool_forward(tg_tape *tape, node *y) {
+  apply(tape, y, ((const avg_pool_capture *)capture_of(y))->adjoint, data_of(y->in[0]), (gradient){data_of(y), false});
 }
 
 static void avg_pool_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -102,9 +105,9 @@ static tg_tensor avg_pool_recorded(tg_tape *tape, const node *y, int input, tg_t
   return c->adjoint ? tg_avg_pool2d(grad, c->options) : tgi_avg_unpool2d(grad, c->shape, c->options);
 }
 
-#define AVERAGE                                                                                         \
-  .forward = avg_pool_forward, .capture_size = sizeof(avg_pool_capture), .backward = avg_pool_backward, \
-  .recorded = avg_pool_recorded
+#define AVERAGE                                                                                   \
+  .shape = avg_pool_shape, .forward = avg_pool_forward, .capture_size = sizeof(avg_pool_capture), \
+  .backward = avg_pool_backward, .recorded = avg_pool_recorded
 OPERATION(avg_pool2d_op) = {.name = "avg_pool2d", AVERAGE};
 OPERATION(avg_unpool2d_op) = {.name = "avg_unpool2d", AVERAGE, .internal = true};
 

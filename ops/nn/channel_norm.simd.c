@@ -6,7 +6,7 @@
 typedef struct {
   int64_t groups;  // of channels, for group norm; 0 for batch norm
   double eps;
-  moments *saved;  // one for each set of planes
+  moments *saved;  // one for each set of planes, if there will be a gradient
 } channel_capture;
 
 // Set s has planes s * set_step + p * plane_step, for p below `planes`.
@@ -14,6 +14,7 @@ typedef struct {
   const node *y;
   int64_t samples, channels, plane_size;
   int64_t sets, planes, set_step, plane_step;
+  moments *of_sets;
   const void *x, *grad;
   gradient to;
   void *weight_sums, *bias_sums;  // [samples, channels]: each plane's part of those gradients
@@ -33,9 +34,9 @@ KERNEL(channel_norm_sets)(const void *job, int64_t first, int64_t end) {
   const group_shape set_shape =
       j->plane_step == 1 ? (group_shape){1, 0, j->planes * size} : (group_shape){j->planes, j->plane_step * size, size};
   for (int64_t set = first; set < end; set++) {
-    c->saved[set] = moments_of((const real *)j->x + set * j->set_step * size, set_shape, true, c->eps);
-    const lane_moments m = in_lanes(&c->saved[set]);
-    for (int64_t p = 0, plane = set * j->set_step; p < j->planes; p++, plane += j->plane_step) {
+    j->of_sets[set] = moments_of((const real *)j->x + set * j->set_step * size, set_shape, true, c->eps);
+    const lane_moments m = in_lanes(&j->of_sets[set]);
+    for (int64_t p = 0, plane = set * j->set_step; j->to.data && p < j->planes; p++, plane += j->plane_step) {
       const vec weight = v_splat(of_plane(j, NORM_WEIGHT, plane, 1)), bias = v_splat(of_plane(j, NORM_BIAS, plane, 0));
       const real *x = (const real *)j->x + plane * size;
       real *y = (real *)j->to.data + plane * size;
@@ -50,7 +51,7 @@ KERNEL(channel_norm_gradient_sets)(const void *job, int64_t first, int64_t end) 
   const int64_t size = j->plane_size;
   const bool add = j->to.add;
   for (int64_t set = first; set < end; set++) {
-    const lane_moments m = in_lanes(&((const channel_capture *)capture_of(j->y))->saved[set]);
+    const lane_moments m = in_lanes(&j->of_sets[set]);
     compensated h_sum = {0}, hz_sum = {0};
     for (int64_t p = 0, plane = set * j->set_step; p < j->planes; p++, plane += j->plane_step) {
       const real *x = (const real *)j->x + plane * size, *grad = (const real *)j->grad + plane * size;
@@ -96,11 +97,13 @@ enum { CHANNEL_AXIS = 1, SMALLEST_FAST_PLANE = 16 };
 
 // For a y that is not empty. Batch norm copies small planes together, so that each channel is one large plane.
 static channel_job plan_job(tg_tape *tape, const node *y, row_layout *copied) {
-  const int64_t groups = ((const channel_capture *)capture_of(y))->groups;
-  channel_job j = {y, shape_of(y)->at[0], shape_of(y)->at[CHANNEL_AXIS], tgi_span(shape_of(y), 2, shape_of(y)->count)};
+  const channel_capture *c = capture_of(y);
+  const int64_t groups = c->groups;
+  const tg_dims *shape = shape_of(y->in[NORM_X]);
+  channel_job j = {y, shape->at[0], shape->at[CHANNEL_AXIS], tgi_span(shape, 2, shape->count), .of_sets = c->saved};
   copied->in_order = true;
   if (!groups && j.plane_size < SMALLEST_FAST_PLANE) {
-    tgi_plan_rows(copied, shape_of(y), ~(1U << CHANNEL_AXIS));
+    tgi_plan_rows(copied, shape, ~(1U << CHANNEL_AXIS));
     j.plane_size *= j.samples;
     j.samples = 1;
   }
@@ -108,6 +111,7 @@ static channel_job plan_job(tg_tape *tape, const node *y, row_layout *copied) {
   j.planes = groups ? j.channels / groups : j.samples;
   j.set_step = groups ? j.planes : 1;
   j.plane_step = groups ? 1 : j.channels;
+  if (!j.of_sets) j.of_sets = tgi_scratch(tape, j.sets, sizeof *j.of_sets);
   j.x = tgi_read_rows(tape, copied, y->dtype, data_of(y->in[NORM_X]));
   return j;
 }
@@ -119,12 +123,18 @@ static void run_job(tg_tape *tape, range_kernel kernel, channel_job *j, const ro
   tgi_close_rows(tape, copied, j->y->dtype, j->to, into);
 }
 
-static void channel_forward(tg_tape *tape, node *y) {
+static void channel_shape(tg_tape *tape, node *y) {
   channel_capture *c = capture_of(y);
-  if (!tgi_start_norm(tape, y, CHANNEL_AXIS, c->eps) || numel_of(y) == 0) return;
+  c->saved = NULL;
+  if (!tgi_start_norm(tape, y, CHANNEL_AXIS, c->eps) || numel_of(y) == 0 || !y->needs_grad) return;
+  const int64_t sets = c->groups ? shape_of(y)->at[0] * c->groups : shape_of(y)->at[CHANNEL_AXIS];
+  tgi_give_saved(tape, y, (void *)&c->saved, sets, sizeof *c->saved);
+}
+
+static void channel_forward(tg_tape *tape, node *y) {
+  if (numel_of(y) == 0) return;
   row_layout copied;
   channel_job job = plan_job(tape, y, &copied);
-  c->saved = tgi_keep(tape, job.sets, sizeof *c->saved);
   run_job(tape, DISPATCH(channel_norm_sets, tape, y->dtype), &job, &copied, (gradient){data_of(y), false});
 }
 
@@ -154,9 +164,9 @@ static tg_tensor channel_definition(tg_tape *tape, const node *y, const tg_tenso
   return tgi_affine(tg_reshape(z, *shape_of(y)), in[NORM_WEIGHT], in[NORM_BIAS], CHANNEL_AXIS);
 }
 
-#define OVER_PLANES                                                                                  \
-  .forward = channel_forward, .capture_size = sizeof(channel_capture), .backward = channel_backward, \
-  .definition = channel_definition, .optional = NORM_OPTIONAL, .in_place = true
+#define OVER_PLANES                                                                                                 \
+  .shape = channel_shape, .reads = NORM_READS, .forward = channel_forward, .capture_size = sizeof(channel_capture), \
+  .backward = channel_backward, .definition = channel_definition, .optional = NORM_OPTIONAL, .in_place = true
 
 OPERATION(group_norm_op) = {.name = "group_norm", OVER_PLANES};
 OPERATION(batch_norm_op) = {.name = "batch_norm", OVER_PLANES};
@@ -216,25 +226,47 @@ static tg_tensor with_statistics(tg_tape *tape, tg_tensor x, const tg_tensor run
   return tg_cast(tgi_affine(gaps, factor, bias, CHANNEL_AXIS), float_result(common));
 }
 
-// Moves the mean and the unbiased variance towards the batch's: both or neither.
-static void update_statistics(tg_tape *tape, const node *y, const tg_tensor running[2], double momentum) {
-  const moments *saved = ((const channel_capture *)capture_of(y))->saved;
-  const int64_t channels = shape_of(y)->at[CHANNEL_AXIS], count = numel_of(y) / channels;
-  const tg_mark mark = tg_tape_mark(tape);
-  tg_tensor updated[2];
-  for (int i = 0; i < 2; i++) {
-    const node *old = node_of(tape, running[i]), *next = old ? tgi_new_constant(tape, TG_F64, shape_of(old)) : NULL;
-    if (!next) return;
-    for (int64_t c = 0; c < channels; c++) {
-      const moments *m = &saved[c];
-      const double scaled = i == 0 ? m->centre + m->residual : m->squares / (double)(count - 1) / m->scale;
-      ((double *)data_of(next))[c] =
-          (1 - momentum) * tgi_read(data_of(old), old->dtype, c) + momentum * scaled / m->scale;
-    }
-    updated[i] = handle_of(tape, next);
+static void statistics_shape(tg_tape *tape, node *y) {
+  tgi_give_value(tape, y, y->in[0]->dtype, &TG_DIMS(2, shape_of(y->in[0])->at[CHANNEL_AXIS]));
+}
+
+static void statistics_forward(tg_tape *tape, node *y) {
+  if (numel_of(y->in[0]) == 0) {
+    tgi_fill(data_of(y), y->dtype, numel_of(y), NAN);
+    return;
   }
+  row_layout copied;
+  channel_job job = plan_job(tape, y, &copied);
+  if (failed(tape)) return;
+  tgi_share(DISPATCH(channel_norm_sets, tape, y->dtype), &job, job.sets, 0.1 * (double)(job.planes * job.plane_size));
+  const double count = (double)(job.planes * job.plane_size);
+  for (int64_t c = 0; c < job.channels; c++) {
+    const moments *m = &job.of_sets[c];
+    tgi_write(data_of(y), y->dtype, c, (m->centre + m->residual) / m->scale);
+    tgi_write(data_of(y), y->dtype, job.channels + c, m->squares / (count - 1) / m->scale / m->scale);
+  }
+}
+
+OPERATION(batch_statistics_op) = {.name = "batch_statistics",
+                                  .shape = statistics_shape,
+                                  .forward = statistics_forward,
+                                  .capture_size = sizeof(channel_capture),
+                                  .internal = true};
+
+tg_tensor tgi_batch_statistics(tg_tensor x) { return tgi_run(x.tape, &batch_statistics_op, &x, 1, NULL); }
+
+// (1 - momentum) old + momentum next, as a step from the nearer one, so that the two weights sum to exactly 1.
+static tg_tensor moved_towards(tg_tensor old, tg_tensor next, double momentum) {
+  const tg_tensor gap = tg_sub(next, old);
+  return momentum < 0.5 ? tg_add(old, tg_mul_scalar(gap, momentum)) : tg_sub(next, tg_mul_scalar(gap, 1 - momentum));
+}
+
+// Moves the mean and the unbiased variance towards the batch's: both or neither.
+static void update_statistics(tg_tape *tape, tg_tensor statistics, const tg_tensor running[2], double momentum) {
+  TEMPORARY_NODES(tape);
+  tg_tensor updated[2];
+  for (int i = 0; i < 2; i++) updated[i] = moved_towards(running[i], tg_select(statistics, 0, i), momentum);
   for (int i = 0; i < 2; i++) tg_assign(running[i], updated[i]);
-  tg_tape_rewind(tape, mark);
 }
 
 tg_tensor tg_batch_norm(tg_tensor x, tg_tensor running_mean, tg_tensor running_var, tg_tensor weight, tg_tensor bias,
@@ -263,7 +295,8 @@ tg_tensor tg_batch_norm(tg_tensor x, tg_tensor running_mean, tg_tensor running_v
       tgi_run(tape, &batch_norm_op, (const tg_tensor[]){x, weight, bias}, NORM_INPUTS, &(channel_capture){0, eps});
   const node *result = node_of(tape, y);
   if (result && numel_of(result) && !is_none(running_mean)) {
-    update_statistics(tape, result->op == &batch_norm_op ? result : result->in[0], running, momentum);  // or its cast
+    const node *norm = result->op == &batch_norm_op ? result : result->in[0];  // or its cast
+    update_statistics(tape, tgi_batch_statistics(input_of(tape, norm, NORM_X)), running, momentum);
   }
   return failed(tape) ? invalid(tape) : y;
 }

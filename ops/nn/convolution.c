@@ -30,9 +30,13 @@ static conv_call call_for(const node *y, const void *own_part) {
   return call;
 }
 
+static void conv_shape(tg_tape *tape, node *y) {
+  const conv_capture *c = capture_of(y);
+  tgi_give_value(tape, y, y->in[0]->dtype, &c->shapes[c->wanted]);
+}
+
 static void conv_forward(tg_tape *tape, node *y) {
   const conv_capture *c = capture_of(y);
-  if (!tgi_give_value(tape, y, y->in[0]->dtype, &c->shapes[c->wanted])) return;
   conv_call call = call_for(y, data_of(y));
   call.bias = data_of(y->in[BIAS]);
   if (c->sizes.batch) {
@@ -97,9 +101,9 @@ static tg_tensor conv_recorded(tg_tape *tape, const node *y, int input, tg_tenso
   return run_convolution(tape, &c, parts, TG_NONE);
 }
 
-#define CONVOLUTION                                                                              \
-  .factors = INPUT(0) | INPUT(1), .forward = conv_forward, .capture_size = sizeof(conv_capture), \
-  .backward = conv_backward, .recorded = conv_recorded, .optional = 1U << BIAS
+#define CONVOLUTION                                                                                           \
+  .factors = INPUT(0) | INPUT(1), .reads = INPUT(0) | INPUT(1), .shape = conv_shape, .forward = conv_forward, \
+  .capture_size = sizeof(conv_capture), .backward = conv_backward, .recorded = conv_recorded, .optional = 1U << BIAS
 OPERATION(conv1d_op) = {.name = "conv1d", CONVOLUTION};
 OPERATION(conv2d_op) = {.name = "conv2d", CONVOLUTION};
 OPERATION(conv_transpose2d_op) = {.name = "conv_transpose2d", CONVOLUTION};

@@ -7,12 +7,13 @@ enum { TILE_ROWS = 32 };
 typedef struct {
   bool centred;
   double eps;
-  moments *saved;  // [rows]
+  moments *saved;  // [rows], if there will be a gradient
 } layer_capture;
 
 typedef struct {
   const node *y;
   int64_t rows, length;
+  moments *of_rows;
   const void *grad;
   gradient into;
   void *weight_sums, *bias_sums;  // [tiles, length]: each tile's part of those gradients; null if neither is wanted
@@ -33,9 +34,10 @@ KERNEL(layer_norm_tiles)(const void *job, int64_t first, int64_t end) {
   for (int64_t tile = first; tile < end; tile++) {
     const int64_t top = tile * TILE_ROWS, bottom = smaller(top + TILE_ROWS, j->rows);
     // Two loops, so that no row waits for its own square root.
-    for (int64_t row = top; row < bottom; row++) c.saved[row] = row_moments(x + row * length, length, c.centred, c.eps);
+    for (int64_t row = top; row < bottom; row++)
+      j->of_rows[row] = row_moments(x + row * length, length, c.centred, c.eps);
     for (int64_t row = top; row < bottom; row++) {
-      const lane_moments m = in_lanes(&c.saved[row]);
+      const lane_moments m = in_lanes(&j->of_rows[row]);
       real *y = (real *)data_of(j->y) + row * length;
       FOR_EACH_VECTOR(length, {
         const vec scaled = weighted(standardised(x + row * length + i, left, m), weight, i, left);
@@ -58,7 +60,7 @@ KERNEL(layer_norm_gradient_tiles)(const void *job, int64_t first, int64_t end) {
     real *bias_sums = j.weight_sums ? (real *)j.bias_sums + tile * length : NULL;
     real mean_h[TILE_ROWS], mean_hz[TILE_ROWS];
     for (int64_t row = top; row < bottom; row++) {
-      const lane_moments m = in_lanes(&c.saved[row]);
+      const lane_moments m = in_lanes(&j.of_rows[row]);
       row_sum h_sum = {0}, hz_sum = {0};
       FOR_EACH_VECTOR(length, {
         const vec z = standardised(x + row * length + i, left, m), g = v_load_part(grad + row * length + i, left);
@@ -74,7 +76,7 @@ KERNEL(layer_norm_gradient_tiles)(const void *job, int64_t first, int64_t end) {
       mean_hz[row - top] = total_of(hz_sum) * share;
     }
     for (int64_t row = top; j.into.data && row < bottom; row++) {
-      const lane_moments m = in_lanes(&c.saved[row]);
+      const lane_moments m = in_lanes(&j.of_rows[row]);
       const vec level = v_splat(mean_h[row - top]), tilt = v_splat(mean_hz[row - top]);
       real *to = (real *)j.into.data + row * length;
       FOR_EACH_VECTOR(length, {
@@ -97,21 +99,26 @@ KERNEL_TABLE(layer_norm_gradient_tiles, const void *, int64_t, int64_t);
 
 static layer_job job_for(const node *y) {
   const int64_t length = shape_of(y)->at[shape_of(y)->count - 1];
-  return (layer_job){y, length ? numel_of(y) / length : 0, length};
+  return (layer_job){y, length ? numel_of(y) / length : 0, length, ((const layer_capture *)capture_of(y))->saved};
 }
 
 static void share_tiles(range_kernel kernel, const layer_job *job) {
   tgi_share(kernel, job, ceil_div(job->rows, TILE_ROWS), TILE_ROWS * (5 + 0.25 * (double)job->length));
 }
 
-static void layer_forward(tg_tape *tape, node *y) {
+static void layer_shape(tg_tape *tape, node *y) {
   const int rank = shape_of(y->in[NORM_X])->count;
   layer_capture *c = capture_of(y);
   if (rank == 0) tgi_fail(tape, TG_ERROR_SHAPE, "shape [] has no last axis to normalise over");
   if (rank == 0 || !tgi_start_norm(tape, y, rank - 1, c->eps)) return;
-  const layer_job job = job_for(y);
-  c->saved = (y->needs_grad ? tgi_keep : tgi_scratch)(tape, job.rows, sizeof *c->saved);
-  if (c->saved) share_tiles(DISPATCH(layer_norm_tiles, tape, y->dtype), &job);
+  c->saved = NULL;
+  if (y->needs_grad) tgi_give_saved(tape, y, (void *)&c->saved, job_for(y).rows, sizeof *c->saved);
+}
+
+static void layer_forward(tg_tape *tape, node *y) {
+  layer_job job = job_for(y);
+  if (!job.of_rows) job.of_rows = tgi_scratch(tape, job.rows, sizeof *job.of_rows);
+  if (job.of_rows) share_tiles(DISPATCH(layer_norm_tiles, tape, y->dtype), &job);
 }
 
 static void layer_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -137,9 +144,9 @@ static tg_tensor layer_definition(tg_tape *tape, const node *y, const tg_tensor 
   return tgi_affine(z, in[NORM_WEIGHT], in[NORM_BIAS], shape_of(y)->count - 1);
 }
 
-#define OVER_LAST_AXIS                                                                         \
-  .forward = layer_forward, .capture_size = sizeof(layer_capture), .backward = layer_backward, \
-  .definition = layer_definition, .optional = NORM_OPTIONAL, .in_place = true
+#define OVER_LAST_AXIS                                                                                        \
+  .shape = layer_shape, .reads = NORM_READS, .forward = layer_forward, .capture_size = sizeof(layer_capture), \
+  .backward = layer_backward, .definition = layer_definition, .optional = NORM_OPTIONAL, .in_place = true
 
 OPERATION(layer_norm_op) = {.name = "layer_norm", OVER_LAST_AXIS};
 OPERATION(rms_norm_op) = {.name = "rms_norm", OVER_LAST_AXIS};

@@ -114,8 +114,6 @@ static bool are_pairs(const window_axis *axis) {
   return axis->taps == 2 && axis->stride == 2 && !axis->padding && 2 * axis->windows <= axis->length;
 }
 
-KERNEL(max_pool_singly)(const void *call, int64_t first, int64_t end) { pool_planes(call, first, end, 0); }
-
 KERNEL(max_pool)(const void *call, int64_t first, int64_t end) {
   const pool_sizes *n = ((const max_pool_call *)call)->n;
   const bool offsets_fit_lanes = padded_length(&n->w) < INT32_MAX / (2 * LANES) / n->h.length;
@@ -127,7 +125,7 @@ KERNEL(max_pool)(const void *call, int64_t first, int64_t end) {
   }
   const bool is_mostly_padding = n->w.taps > 2 * n->w.length;  // which the lanes would visit tap by tap
   if (!offsets_fit_lanes || n->w.windows == 1 || is_mostly_padding) {
-    THIS_INSTANCE(max_pool_singly)(call, first, end);
+    pool_planes(call, first, end, 0);
   } else if (n->w.stride == 2) {
     pool_planes(call, first, end, 2);
   } else {
@@ -153,7 +151,6 @@ KERNEL(max_unpool)(const void *context, int64_t first, int64_t end) {
 #include "ops/core/run.h"
 
 KERNEL_TABLE(max_pool, const void *, int64_t, int64_t);
-KERNEL_TABLE(max_pool_singly, const void *, int64_t, int64_t);
 KERNEL_TABLE(max_unpool, const void *, int64_t, int64_t);
 
 typedef struct {
@@ -162,17 +159,25 @@ typedef struct {
   void *winners;     // saved
 } max_pool_capture;
 
+static bool plan_windows(tg_tape *tape, node *y) {
+  const tg_dims *shape = shape_of(y->in[0]);
+  max_pool_capture *c = capture_of(y);
+  if (tgi_plan_pool(tape, shape, &c->options, &c->sizes) && c->sizes.h.length > INT32_MAX / c->sizes.w.length) {
+    tgi_fail(tape, TG_ERROR_SHAPE, "x %s: height times width must be below 2^31", SHAPE_TEXT(shape));
+  }
+  return !failed(tape);
+}
+
+static void max_pool_shape(tg_tape *tape, node *y) {
+  max_pool_capture *c = capture_of(y);
+  c->winners = NULL;
+  if (!plan_windows(tape, y) || !tgi_give_value(tape, y, y->in[0]->dtype, &c->sizes.pooled_shape)) return;
+  if (y->needs_grad) tgi_give_saved(tape, y, (void *)&c->winners, numel_of(y), size_of(y->dtype));
+}
+
 static void max_pool_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  max_pool_capture *c = capture_of(y);
-  if (!tgi_plan_pool(tape, shape_of(x), &c->options, &c->sizes)) return;
-  if (c->sizes.h.length > INT32_MAX / c->sizes.w.length) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "x %s: height times width must be below 2^31", SHAPE_TEXT(shape_of(x)));
-    return;
-  }
-  if (!tgi_give_value(tape, y, x->dtype, &c->sizes.pooled_shape)) return;
-  c->winners = y->needs_grad ? tgi_keep(tape, numel_of(y), size_of(y->dtype)) : NULL;
-  if (failed(tape)) return;
+  const max_pool_capture *c = capture_of(y);
   tgi_share_planes(&c->sizes, DISPATCH(max_pool, tape, y->dtype),
                    &(max_pool_call){&c->sizes, data_of(x), data_of(y), c->winners});
 }
@@ -185,20 +190,17 @@ static void max_pool_backward(tg_tape *tape, const node *y, const void *grad, co
 
 // Picks each window's winner out of its plane.
 static tg_tensor max_pool_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const pool_sizes *n = &((const max_pool_capture *)capture_of(y))->sizes;
-  const node *x = node_of(tape, in[0]);
-  if (!x) return invalid(tape);
-  const tg_dims pooled = TG_DIMS(n->planes, n->h.windows * n->w.windows);
-  const node *values = tgi_new_constant(tape, x->dtype, &pooled);
-  const node *winners = tgi_new_constant(tape, x->dtype == TG_F64 ? TG_I64 : TG_I32, &pooled);
-  if (!values || !winners) return invalid(tape);
-  tgi_share_planes(n, DISPATCH(max_pool_singly, tape, x->dtype),
-                   &(max_pool_call){n, data_of(x), data_of(values), data_of(winners)});
+  (void)tape;
+  const max_pool_capture *c = capture_of(y);
+  const pool_sizes *n = &c->sizes;
   const tg_tensor planes = tg_reshape(in[0], TG_DIMS(n->planes, n->h.length * n->w.length));
-  return tg_reshape(tg_gather(planes, 1, handle_of(tape, winners)), n->pooled_shape);
+  const tg_tensor winners =
+      tg_reshape(tgi_max_pool_winners(in[0], c->options), TG_DIMS(n->planes, n->h.windows * n->w.windows));
+  return tg_reshape(tg_gather(planes, 1, winners), n->pooled_shape);
 }
 
 OPERATION(max_pool2d_op) = {.name = "max_pool2d",
+                            .shape = max_pool_shape,
                             .forward = max_pool_forward,
                             .capture_size = sizeof(max_pool_capture),
                             .backward = max_pool_backward,
@@ -207,6 +209,32 @@ OPERATION(max_pool2d_op) = {.name = "max_pool2d",
 tg_tensor tg_max_pool2d(tg_tensor x, tg_pool_options options) {
   ENTER(x.tape);
   return tgi_run(x.tape, &max_pool2d_op, &x, 1, &(max_pool_capture){options});
+}
+
+// ---- The winners alone ----
+
+static void winners_shape(tg_tape *tape, node *y) {
+  const max_pool_capture *c = capture_of(y);
+  if (plan_windows(tape, y))
+    tgi_give_value(tape, y, y->in[0]->dtype == TG_F64 ? TG_I64 : TG_I32, &c->sizes.pooled_shape);
+}
+
+static void winners_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  const pool_sizes *n = &((const max_pool_capture *)capture_of(y))->sizes;
+  const max_pool_call call = {n, data_of(x), tgi_scratch(tape, numel_of(y), size_of(x->dtype)), data_of(y)};
+  if (!failed(tape)) tgi_share_planes(n, DISPATCH(max_pool, tape, x->dtype), &call);
+}
+
+OPERATION(max_pool_winners_op) = {.name = "max_pool_winners",
+                                  .shape = winners_shape,
+                                  .forward = winners_forward,
+                                  .capture_size = sizeof(max_pool_capture),
+                                  .own_result_type = true,
+                                  .internal = true};
+
+tg_tensor tgi_max_pool_winners(tg_tensor x, tg_pool_options options) {
+  return tgi_run(x.tape, &max_pool_winners_op, &x, 1, &(max_pool_capture){options});
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include "ops/reduce/moments.h"
 
 enum { NORM_X, NORM_WEIGHT, NORM_BIAS, NORM_INPUTS };
+#define NORM_READS (INPUT(NORM_X) | INPUT(NORM_WEIGHT))
 #define NORM_OPTIONAL (1 << NORM_WEIGHT | 1 << NORM_BIAS)
 
 // Each returns false with the tape failed.
@@ -19,6 +20,8 @@ tg_tensor tgi_normalized(tg_tape *tape, tg_tensor x, tg_dims axes, bool centred,
 tg_tensor tgi_laid_along(tg_tensor vector, tg_tensor x, int axis);
 // x weight + bias along an axis. Either may be TG_NONE.
 tg_tensor tgi_affine(tg_tensor x, tg_tensor weight, tg_tensor bias, int axis);
+// [2, channels]: the mean and the unbiased variance of each channel of x, as constants.
+tg_tensor tgi_batch_statistics(tg_tensor x);
 
 #if IN_KERNELS
 

@@ -28,3 +28,5 @@ static inline covered covered_by(const window_axis *axis, int64_t window) {
 
 // The adjoint of tg_avg_pool2d on an input of the given shape: each window shares its gradient among its elements.
 tg_tensor tgi_avg_unpool2d(tg_tensor grad, tg_dims shape, tg_pool_options options);
+// Where each element of tg_max_pool2d lies in its plane of x, as row times width plus column.
+tg_tensor tgi_max_pool_winners(tg_tensor x, tg_pool_options options);

@@ -1,3 +1,4 @@
+#include "ops/nn/normalization.h"
 #include "tests/ops/cases/case.h"
 
 static const double EPS = 0.01;
@@ -55,6 +56,14 @@ static tg_tensor batch_norm(const tg_tensor *in) {
 }
 static long double by_batch(const plain *in, const int64_t *at) {
   return affine(in, normalized(in, index_of(in, at), channel_of, true), at[1]);
+}
+
+static long double statistic(const plain *x, const int64_t *at) {
+  const long double count = (long double)x->numel / x->shape.at[1];
+  long double sum = 0, squares = 0;
+  for (int64_t i = 0; i < x->numel; i++) sum += channel_of(x, i) == at[1] ? x->values[i] : 0;
+  for (int64_t i = 0; i < x->numel; i++) squares += channel_of(x, i) == at[1] ? powl(x->values[i] - sum / count, 2) : 0;
+  return at[0] == 0 ? sum / count : squares / (count - 1);
 }
 
 static tg_tensor evaluate(const tg_tensor *in) {
@@ -119,6 +128,12 @@ static const op_case normalization_cases[] = {
      .element = by_statistics,
      "a b 2 c",
      "F.batch_norm(x[0], x[3], x[4], x[1], x[2], False, 0.1, 0.01)"},
+    {"batch_statistics",
+     {{"a+1 b A", .kind = CONSTANTS}},
+     tgi_batch_statistics,
+     .element = statistic,
+     "2 b",
+     "torch.stack([x[0].mean((0, 2)), x[0].var((0, 2))])"},
     {"dropout", {{"*"}}, drop_and_restore, .of_one = itself},
     {"dropout", {{"*"}}, drop_all, .of_one = nothing, .torch = "F.dropout(x[0], 1.0, True)"},
     {"dropout", {{"*"}}, drop_none, .of_one = itself, .torch = "F.dropout(x[0], 0.3, False)"},

@@ -132,20 +132,21 @@ static const tg_pool_options PAIRS = {2, 2, 2, 2}, OVERLAPPING = {3, 3, 2, 2, 1,
 static const tg_pool_options SLIDING = {2, 3, 1, 1, 0, 1}, SPARSE = {3, 2, 2, 3, 1, 1, true, .exclude_padding = true};
 
 typedef struct {
-  long double most, mean;
+  long double most, mean, winner;
 } summary;
 
 static summary summarise(const plain *x, const int64_t *at, tg_pool_options o) {
-  long double most = -INFINITY, sum = 0, count = 0;
+  long double most = -INFINITY, sum = 0, count = 0, winner = 0;
   for (int k = 0; k < o.kernel_h * o.kernel_w; k++) {
     const int64_t i = at[1] * o.stride_h + k / o.kernel_w - o.padding_h,
                   j = at[2] * o.stride_w + k % o.kernel_w - o.padding_w;
     const long double value = AT(*x, at[0], i, j);
+    if (value > most) winner = i * x->shape.at[2] + j;
     most = fmaxl(most, value);
     sum += isnan(value) ? 0 : value;
     count += o.exclude_padding ? !isnan(value) : i < x->shape.at[1] + o.padding_h && j < x->shape.at[2] + o.padding_w;
   }
-  return (summary){most, sum / count};
+  return (summary){most, sum / count, winner};
 }
 
 #define POOL(name, function, field, options)                          \
@@ -155,6 +156,7 @@ POOL(max_pairs, tg_max_pool2d, most, PAIRS)
 POOL(max_overlapping, tg_max_pool2d, most, OVERLAPPING)
 POOL(max_sliding, tg_max_pool2d, most, SLIDING)
 POOL(max_sparse, tg_max_pool2d, most, SPARSE)
+POOL(winners, tgi_max_pool_winners, winner, OVERLAPPING)
 POOL(avg_pairs, tg_avg_pool2d, mean, PAIRS)
 POOL(avg_overlapping, tg_avg_pool2d, mean, OVERLAPPING)
 POOL(avg_sparse, tg_avg_pool2d, mean, SPARSE)
@@ -184,6 +186,12 @@ static const op_case pooling_cases[] = {
      max_sparse,
      .element = max_sparse_at,
      .torch = "F.max_pool2d(x[0], (3, 2), (2, 3), 1, ceil_mode=True)"},
+    {"max_pool_winners",
+     {{"a 2b 2A"}},
+     winners,
+     .element = winners_at,
+     "a b+1 A+1",
+     "F.max_pool2d(x[0], 3, 2, 1, ceil_mode=True, return_indices=True)[1]"},
     {"avg_pool2d", {{"a 2b+1 2A"}}, avg_pairs, .element = avg_pairs_at, "a b A", "F.avg_pool2d(x[0], 2)"},
     {"avg_pool2d",
      {{"a b+1 A"}},
