@@ -1,8 +1,10 @@
 // Repeating a tensor along axes. Its gradient is the sum along them.
+#include <string.h>
+
 #include "engine/walk.h"
 #include "ops/core/run.h"
 
-static void broadcast_to_forward(tg_tape *tape, node *y) {
+static void broadcast_to_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0];
   tg_dims shape = *(const tg_dims *)capture_of(y);
   if (!tgi_check_rank(tape, &shape)) return;
@@ -18,10 +20,16 @@ static void broadcast_to_forward(tg_tape *tape, node *y) {
              SHAPE_TEXT(shape_of(x)), SHAPE_TEXT(capture_of(y)));
     return;
   }
-  if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
-  const strided_copy copy = {data_of(y), data_of(x), tgi_strides(&shape), tgi_broadcast_strides(shape_of(x), &shape),
-                             false};
-  tgi_copy_strided(tape, y->dtype, &shape, &copy);
+  if (tgi_give_value(tape, y, x->dtype, &shape)) memcpy(capture_of(y), shape_of(y), sizeof shape);
+}
+
+static tensor_window broadcast_to_window(const node *y) {
+  return (tensor_window){*shape_of(y), tgi_broadcast_strides(shape_of(y->in[0]), shape_of(y)), 0};
+}
+
+static void broadcast_to_forward(tg_tape *tape, node *y) {
+  const strided_copy copy = {data_of(y), data_of(y->in[0]), tgi_strides(shape_of(y)), broadcast_to_window(y).strides};
+  tgi_copy_strided(tape, y->dtype, shape_of(y), &copy);
 }
 
 static void broadcast_to_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -34,10 +42,12 @@ static tg_tensor broadcast_to_recorded(tg_tape *tape, const node *y, int input, 
 }
 
 OPERATION(broadcast_to_op) = {.name = "broadcast_to",
+                              .shape = broadcast_to_shape,
                               .forward = broadcast_to_forward,
                               .capture_size = sizeof(tg_dims),
                               .backward = broadcast_to_backward,
                               .recorded = broadcast_to_recorded,
+                              .read_window = broadcast_to_window,
                               .types = TAKES_ANY};
 
 tg_tensor tg_broadcast_to(tg_tensor x, tg_dims shape) {

@@ -2,11 +2,13 @@
 #include "engine/walk.h"
 #include "ops/core/run.h"
 
+static void cast_shape(tg_tape *tape, node *y) {
+  tgi_give_value(tape, y, *(const tg_dtype *)capture_of(y), shape_of(y->in[0]));
+}
+
 static void cast_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  const tg_dtype *dtype = capture_of(y);
-  if (tgi_give_value(tape, y, *dtype, shape_of(x)))
-    tgi_convert(data_of(y), y->dtype, data_of(x), x->dtype, numel_of(x));
+  (void)tape;
+  tgi_convert(data_of(y), y->dtype, data_of(y->in[0]), y->in[0]->dtype, numel_of(y));
 }
 
 static void cast_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -26,6 +28,7 @@ static tg_tensor cast_recorded(tg_tape *tape, const node *y, int input, tg_tenso
 }
 
 OPERATION(cast_op) = {.name = "cast",
+                      .shape = cast_shape,
                       .forward = cast_forward,
                       .capture_size = sizeof(tg_dtype),
                       .backward = cast_backward,

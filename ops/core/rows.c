@@ -1,5 +1,7 @@
 #include "ops/core/rows.h"
 
+#include <string.h>
+
 #include "engine/parallel.h"
 #include "engine/walk.h"
 #include "ops/core/run.h"
@@ -77,28 +79,37 @@ static void share_rows(const row_layout *rows, range_kernel kernel, const row_jo
   tgi_share(kernel, job, rows->count, NANOSECONDS_A_ROW + NANOSECONDS_AN_ELEMENT * (double)rows->length);
 }
 
-// Runs a kernel that fills whole rows of `into`. `grad` is already in the kernel's order.
-static void fill_rows(tg_tape *tape, const node *y, const row_layout *rows, const void *from, const void *grad,
-                      gradient into, range_kernel kernel) {
-  if (numel_of(y->in[0]) == 0) return;
-  const row_job job = {rows->length, tgi_read_rows(tape, rows, y->dtype, from), grad,
-                       tgi_open_rows(tape, rows, y->dtype, into), y};
+// Runs a kernel that fills whole rows of `into`. The job's arrays are already in the kernel's order.
+static void fill_rows(tg_tape *tape, const row_layout *rows, row_job job, gradient into, range_kernel kernel) {
+  if (numel_of(job.y->in[0]) == 0) return;
+  job.length = rows->length;
+  job.to = tgi_open_rows(tape, rows, job.y->dtype, into);
   if (failed(tape)) return;
   share_rows(rows, kernel, &job);
-  tgi_close_rows(tape, rows, y->dtype, job.to, into);
+  tgi_close_rows(tape, rows, job.y->dtype, job.to, into);
+}
+
+static bool choose_axes(tg_tape *tape, node *y) {
+  reduction *c = capture_of(y);
+  const reduction asked = *c;
+  memset(c, 0, sizeof *c);
+  if (!tgi_check_axes(tape, shape_of(y->in[0]), &asked.axes, &c->chosen)) return false;
+  c->keep_dims = asked.keep_dims;
+  for (; c->axes.count < asked.axes.count; c->axes.count++) c->axes.at[c->axes.count] = asked.axes.at[c->axes.count];
+  return true;
 }
 
 bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype) {
-  reduction *c = capture_of(y);
-  if (!tgi_check_axes(tape, shape_of(y->in[0]), &c->axes, &c->chosen)) return false;
+  if (!choose_axes(tape, y)) return false;
+  const reduction *c = capture_of(y);
   const tg_dims shape = tgi_reduced_shape(shape_of(y->in[0]), c->chosen, c->keep_dims);
   return tgi_give_value(tape, y, dtype, &shape);
 }
 
-bool tgi_give_mapped(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  reduction *c = capture_of(y);
-  return tgi_check_axes(tape, shape_of(x), &c->axes, &c->chosen) && tgi_give_value(tape, y, x->dtype, shape_of(x));
+void tgi_shape_reduced(tg_tape *tape, node *y) { tgi_give_reduced(tape, y, y->in[0]->dtype); }
+
+void tgi_shape_mapped(tg_tape *tape, node *y) {
+  if (choose_axes(tape, y)) tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[0]));
 }
 
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel) {
@@ -109,23 +120,32 @@ void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel) {
   if (!failed(tape)) share_rows(&rows, kernel, &job);
 }
 
+static const void *rows_if_read(tg_tape *tape, const row_layout *rows, const node *y, unsigned which) {
+  return y->op->reads & which ? tgi_read_rows(tape, rows, y->dtype, data_of(which == RESULT ? y : y->in[0])) : NULL;
+}
+
 void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, data_of(y->in[0]), grad, into, kernel);
+  const row_job job = {.from = rows_if_read(tape, &rows, y, INPUT(0)), .result = data_of(y), .grad = grad, .y = y};
+  fill_rows(tape, &rows, job, into, kernel);
 }
 
-void tgi_map_rows(tg_tape *tape, node *y, range_kernel kernel) {
-  if (!tgi_give_mapped(tape, y)) return;
+void tgi_map_rows(tg_tape *tape, const node *y, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, data_of(y->in[0]), NULL, (gradient){data_of(y), false}, kernel);
+  const row_job job = {.from = tgi_read_rows(tape, &rows, y->dtype, data_of(y->in[0])), .y = y};
+  fill_rows(tape, &rows, job, (gradient){data_of(y), false}, kernel);
 }
 
 void tgi_map_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  fill_rows(tape, y, &rows, data_of(y), tgi_read_rows(tape, &rows, y->dtype, grad), into, kernel);
+  const row_job job = {.from = rows_if_read(tape, &rows, y, INPUT(0)),
+                       .result = rows_if_read(tape, &rows, y, RESULT),
+                       .grad = tgi_read_rows(tape, &rows, y->dtype, grad),
+                       .y = y};
+  fill_rows(tape, &rows, job, into, kernel);
 }
 
 int64_t tgi_row_length(const node *y) {

@@ -3,17 +3,17 @@
 
 #include "engine/operation.h"
 
-// The capture of an operation along axes.
+// The capture of an operation along axes, or its start. Captures are compared as bytes, so what follows has no padding.
 typedef struct {
   tg_dims axes;
   bool keep_dims;
-  unsigned chosen;  // saved: bit i is set if axis i is among `axes`
+  unsigned chosen;  // set with the shape: bit i is set if axis i is among `axes`
 } reduction;
 
 // What a row kernel works on. Rows follow one another, and a reduction has one result and one `grad` a row.
 typedef struct {
   int64_t length;
-  const void *from;  // the input; for the closure of a map, its result
+  const void *from, *result;  // the input and the result; a closure has those that its operation `reads`
   const void *grad;
   gradient to;  // the result, or the input's gradient
   const node *y;
@@ -24,17 +24,19 @@ typedef void (*range_kernel)(const void *job, int64_t first, int64_t end);
 // Shares `count` items, of about `nanoseconds` each, among threads.
 void tgi_share(range_kernel kernel, const void *job, int64_t count, double nanoseconds);
 
-// ---- Forward functions and closures, for a capture that starts with a `reduction` ----
+// ---- Shapes, forward functions and closures, for a capture that starts with a `reduction` ----
 
 // Checks the axes, and gives y the reduced shape. False if the tape has failed.
 bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype);
-// Checks the axes, and gives y its input's shape and type. False if the tape has failed.
-bool tgi_give_mapped(tg_tape *tape, node *y);
-// One number from each row, once y has its value.
+// The same in the input's type.
+void tgi_shape_reduced(tg_tape *tape, node *y);
+// Checks the axes, and gives y its input's shape and type.
+void tgi_shape_mapped(tg_tape *tape, node *y);
+// One number from each row.
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel);
 void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel);
 // A row from each row.
-void tgi_map_rows(tg_tape *tape, node *y, range_kernel kernel);
+void tgi_map_rows(tg_tape *tape, const node *y, range_kernel kernel);
 void tgi_map_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel);
 
 // How many elements each result comes from.

@@ -4,7 +4,7 @@
 
 enum { IGNORED = -1 };
 
-// What the fused cross-entropy works on, and saves for its closure.
+// What the fused cross-entropy works on.
 typedef struct {
   int64_t rows, classes;
   int64_t counted;        // the rows that are not ignored
@@ -57,7 +57,7 @@ KERNEL(cross_entropy_gradient_rows)(const void *job, int64_t first, int64_t end)
   for (int64_t row = first; row < end; row++) {
     const real *slopes = (const real *)j->slopes + row * classes;
     real *to = (real *)j->into.data + row * classes;
-    if (j->labels[row] == IGNORED || j->share == 0 || j->normalisers[row] == 0) {
+    if (j->labels[row] == IGNORED) {
       if (!add) memset(to, 0, (size_t)classes * sizeof *to);
       continue;
     }
@@ -78,11 +78,16 @@ KERNEL_TABLE(cross_entropy_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(cross_entropy_gradient_rows, const void *, int64_t, int64_t);
 
 typedef struct {
-  tg_class_loss_options options;
-  class_job saved;
+  int64_t ignores, ignored_class;
+  void *slopes;  // saved, as in class_job
+  double *normalisers;
 } class_capture;
 
 static bool is_ignoring(const tg_class_loss_options *options) { return options->ignore || options->ignored_class; }
+
+static class_capture capture_for(const tg_class_loss_options *options) {
+  return (class_capture){is_ignoring(options), options->ignored_class};
+}
 
 // ---- Labels ----
 
@@ -102,16 +107,15 @@ static bool check_label_shape(tg_tape *tape, const node *scores, const node *tar
 // Checks y's class numbers, and starts a job with them in scratch memory. False if the tape has failed.
 static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
   const node *scores = y->in[0], *target = y->in[1];
-  const tg_class_loss_options *options = capture_of(y);
-  int64_t *labels =
-      check_label_shape(tape, scores, target) ? tgi_scratch(tape, numel_of(target), sizeof *labels) : NULL;
+  const class_capture *c = capture_of(y);
+  int64_t *labels = tgi_scratch(tape, numel_of(target), sizeof *labels);
   if (!labels) return false;
   tgi_convert(labels, TG_I64, data_of(target), target->dtype, numel_of(target));
   job->rows = job->counted = numel_of(target);
   job->classes = shape_of(scores)->at[shape_of(scores)->count - 1];
   job->labels = labels;
   for (int64_t row = 0; row < job->rows; row++) {
-    if (is_ignoring(options) && labels[row] == options->ignored_class) {
+    if (c->ignores && labels[row] == c->ignored_class) {
       labels[row] = IGNORED;
       job->counted--;
     } else if (labels[row] < 0 || labels[row] >= job->classes) {
@@ -124,104 +128,112 @@ static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
   return true;
 }
 
-static bool start_forward(tg_tape *tape, node *y, class_job *job) {
-  if (!read_labels(tape, y, job) || !tgi_give_value(tape, y, y->in[0]->dtype, &tgi_scalar_shape)) return false;
-  job->losses = tgi_scratch(tape, job->rows, sizeof *job->losses);
-  return job->losses != NULL;
+// Which rows are ignored. None, if no class is.
+static tg_tensor ignored_rows(tg_tensor labels, const class_capture *c) {
+  if (!c->ignores) return TG_NONE;
+  return tg_eq(tg_cast(labels, TG_I64), tg_constant(labels.tape, TG_I64, TG_NO_DIMS, &c->ignored_class));
 }
 
-static void give_mean_loss(tg_tape *tape, node *y, const class_job *job) {
-  double mean = 0;
-  tgi_sum_floats(tape, TG_F64, job->losses, &TG_DIMS(job->rows), 1, 1, (double)job->counted, (gradient){&mean, false});
-  tgi_write(data_of(y), y->dtype, 0, mean);
+static tg_tensor zero_where(tg_tensor ignored, tg_tensor x) {
+  return is_none(ignored) ? x : tg_masked_fill(x, ignored, 0);
 }
 
-// ---- Negative log-likelihood: the mean of -((1 - smoothing) x[label] + smoothing mean x) ----
+static tg_tensor mean_of_counted(tg_tensor losses, tg_tensor ignored) {
+  if (is_none(ignored)) return tg_mean(losses);
+  return tg_div(tg_sum(losses), tg_sum(tg_cast(tg_logical_not(ignored), tg_dtype_of(losses))));
+}
+
+// ---- Each row's negative log-likelihood: -x[label], or 0 if it is ignored ----
+
+static void nll_shape(tg_tape *tape, node *y) {
+  if (check_label_shape(tape, y->in[0], y->in[1])) tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[1]));
+}
 
 static void nll_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  const double smoothing = ((const tg_class_loss_options *)capture_of(y))->label_smoothing;
   class_job job;
-  if (!start_forward(tape, y, &job)) return;
-  const gradient means = {smoothing ? tgi_scratch(tape, job.rows, size_of(x->dtype)) : NULL, false};
-  const tg_dims matrix = TG_DIMS(job.rows, job.classes);
-  if (means.data) tgi_sum_floats(tape, x->dtype, data_of(x), &matrix, 2, 1, (double)job.classes, means);
-  if (failed(tape)) return;
+  if (!read_labels(tape, y, &job)) return;
   for (int64_t row = 0; row < job.rows; row++) {
-    job.losses[row] = 0;
-    if (job.labels[row] == IGNORED) continue;
-    const double chosen = real_at(data_of(x), x->dtype, row * job.classes + job.labels[row]);
-    if (smoothing < 1) job.losses[row] -= (1 - smoothing) * chosen;
-    if (means.data) job.losses[row] -= smoothing * real_at(means.data, x->dtype, row);
+    const int64_t label = job.labels[row];
+    const double loss = label == IGNORED ? 0 : -real_at(data_of(y->in[0]), y->dtype, row * job.classes + label);
+    put_real((gradient){data_of(y), false}, y->dtype, row, loss);
   }
-  give_mean_loss(tape, y, &job);
 }
 
 static void nll_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const double smoothing = ((const tg_class_loss_options *)capture_of(y))->label_smoothing;
   class_job job;
   if (!read_labels(tape, y, &job)) return;
   const gradient to = {tgi_ready_to_add(into[0], y->in[0]), true};
-  const double share = -real_at(grad, y->dtype, 0) / (double)job.counted;
-  const double spread = share * smoothing / (double)job.classes;
   for (int64_t row = 0; row < job.rows; row++) {
-    if (job.labels[row] == IGNORED) continue;
-    put_real(to, y->dtype, row * job.classes + job.labels[row], share * (1 - smoothing));
-    for (int64_t i = 0; smoothing && i < job.classes; i++) put_real(to, y->dtype, row * job.classes + i, spread);
+    const int64_t label = job.labels[row];
+    if (label != IGNORED) put_real(to, y->dtype, row * job.classes + label, -real_at(grad, y->dtype, row));
   }
 }
 
-// The loss is linear, so its slopes are constants.
-static tg_tensor nll_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  const node *slopes = tgi_new_constant(tape, y->dtype, shape_of(y->in[input]));
-  if (!slopes) return invalid(tape);
-  double one;
-  tgi_write(&one, y->dtype, 0, 1);
-  nll_backward(tape, y, &one, &(gradient){data_of(slopes), false});
-  return tgi_mul_or_zero(grad, handle_of(tape, slopes));
+static tg_tensor nll_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
+  (void)tape;
+  const tg_tensor ignored = ignored_rows(in[1], capture_of(y));
+  const tg_tensor places = tg_unsqueeze(zero_where(ignored, in[1]), -1);
+  return zero_where(ignored, tg_neg(tg_reshape(tg_gather(in[0], -1, places), *shape_of(y))));
 }
+
+#define OF_LABELS \
+  .capture_size = sizeof(class_capture), .reads = INPUT(1), .unpromoted = INPUT(1), .refuses_values = true
 
 OPERATION(nll_loss_op) = {.name = "nll_loss",
+                          .shape = nll_shape,
                           .forward = nll_forward,
-                          .capture_size = sizeof(tg_class_loss_options),
                           .backward = nll_backward,
-                          .recorded = nll_recorded,
-                          .unpromoted = 1 << 1};
+                          .definition = nll_definition,
+                          OF_LABELS};
 
-// ---- Cross-entropy with class numbers and no smoothing ----
+static tg_tensor nll_of_rows(tg_tensor x, tg_tensor labels, class_capture c) {
+  const class_capture unsaved = {c.ignores, c.ignored_class};
+  return tgi_record(x.tape, &nll_loss_op, (const tg_tensor[]){x, labels}, 2, &unsaved);
+}
+
+// ---- The mean cross-entropy with class numbers and no smoothing ----
+
+static void cross_entropy_shape(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  class_capture *c = capture_of(y);
+  c->slopes = c->normalisers = NULL;
+  if (!check_label_shape(tape, x, y->in[1]) || !tgi_give_value(tape, y, x->dtype, &tgi_scalar_shape)) return;
+  if (y->needs_grad && tgi_give_saved(tape, y, &c->slopes, numel_of(x), size_of(x->dtype)))
+    tgi_give_saved(tape, y, &c->normalisers, numel_of(y->in[1]), sizeof *c->normalisers);
+}
 
 static void cross_entropy_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  class_job *job = &((class_capture *)capture_of(y))->saved;
-  *job = (class_job){.logits = data_of(x)};
-  if (!start_forward(tape, y, job)) return;
-  if (y->needs_grad) {
-    job->slopes = tgi_keep(tape, numel_of(x), size_of(x->dtype));
-    job->normalisers = tgi_keep(tape, job->rows, sizeof *job->normalisers);
-    if (failed(tape)) return;
-  }
-  tgi_share(DISPATCH(cross_entropy_rows, tape, y->dtype), job, job->rows, 25 + 0.5 * (double)job->classes);
-  give_mean_loss(tape, y, job);
+  const class_capture *c = capture_of(y);
+  class_job job = {.logits = data_of(y->in[0]), .slopes = c->slopes, .normalisers = c->normalisers};
+  job.losses = read_labels(tape, y, &job) ? tgi_scratch(tape, job.rows, sizeof *job.losses) : NULL;
+  if (!job.losses) return;
+  tgi_share(DISPATCH(cross_entropy_rows, tape, y->dtype), &job, job.rows, 25 + 0.5 * (double)job.classes);
+  double mean = 0;
+  tgi_sum_floats(tape, TG_F64, job.losses, &TG_DIMS(job.rows), 1, 1, (double)job.counted, (gradient){&mean, false});
+  tgi_write(data_of(y), y->dtype, 0, mean);
 }
 
 static void cross_entropy_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  class_job job = ((const class_capture *)capture_of(y))->saved;
+  const class_capture *c = capture_of(y);
+  class_job job = {.slopes = c->slopes, .normalisers = c->normalisers, .into = into[0]};
   if (!read_labels(tape, y, &job)) return;
   job.share = real_at(grad, y->dtype, 0) / (double)job.counted;
-  job.into = into[0];
   tgi_share(DISPATCH(cross_entropy_gradient_rows, tape, y->dtype), &job, job.rows, 3 + 0.15 * (double)job.classes);
 }
 
 static tg_tensor cross_entropy_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  return tgi_record(tape, &nll_loss_op, (const tg_tensor[]){tg_log_softmax(in[0], -1), in[1]}, 2, capture_of(y));
+  (void)tape;
+  const class_capture *c = capture_of(y);
+  const tg_tensor losses = nll_of_rows(tg_log_softmax(in[0], -1), in[1], *c);
+  return mean_of_counted(losses, ignored_rows(in[1], c));
 }
 
 OPERATION(cross_entropy_op) = {.name = "cross_entropy",
+                               .shape = cross_entropy_shape,
                                .forward = cross_entropy_forward,
-                               .capture_size = sizeof(class_capture),
                                .backward = cross_entropy_backward,
                                .definition = cross_entropy_definition,
-                               .unpromoted = 1 << 1};
+                               OF_LABELS};
 
 // ---- Public functions ----
 
@@ -258,7 +270,8 @@ tg_tensor tg_cross_entropy_with(tg_tensor logits, tg_tensor target, tg_class_los
   if (!x || !labels) return invalid(tape);
   if (is_float(labels->dtype)) return against_probabilities(tape, logits, target, &options);
   if (options.label_smoothing == 0) {
-    return tgi_run(tape, &cross_entropy_op, (const tg_tensor[]){logits, target}, 2, &(class_capture){options});
+    const class_capture c = capture_for(&options);
+    return tgi_run(tape, &cross_entropy_op, (const tg_tensor[]){logits, target}, 2, &c);
   }
   const tg_tensor log_probabilities = tg_log_softmax(tg_cast(logits, real_type(x->dtype)), -1);
   return tg_cast(tg_nll_loss_with(log_probabilities, target, options), float_result(x->dtype));
@@ -272,8 +285,18 @@ tg_tensor tg_cross_entropy(tg_tensor logits, tg_tensor target) {
 tg_tensor tg_nll_loss_with(tg_tensor log_probabilities, tg_tensor target, tg_class_loss_options options) {
   tg_tape *tape = TAPE_OF(log_probabilities, target);
   ENTER(tape);
-  if (!check_scores(tape, log_probabilities, &options)) return invalid(tape);
-  return tgi_run(tape, &nll_loss_op, (const tg_tensor[]){log_probabilities, target}, 2, &options);
+  const node *scores = check_scores(tape, log_probabilities, &options);
+  if (!scores) return invalid(tape);
+  const class_capture c = capture_for(&options);
+  const double smoothing = options.label_smoothing;
+  const tg_tensor x = tg_cast(log_probabilities, real_type(scores->dtype));
+  tg_tensor losses = nll_of_rows(x, target, c);
+  const tg_tensor ignored = ignored_rows(target, &c);
+  if (smoothing) {
+    const tg_tensor spread = tg_mul_scalar(tg_mean_over(x, TG_DIMS(-1), false), -smoothing);
+    losses = zero_where(ignored, smoothing == 1 ? spread : tg_add(tg_mul_scalar(losses, 1 - smoothing), spread));
+  }
+  return tg_cast(mean_of_counted(losses, ignored), float_result(scores->dtype));
 }
 
 tg_tensor tg_nll_loss(tg_tensor log_probabilities, tg_tensor target) {

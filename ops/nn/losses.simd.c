@@ -7,7 +7,7 @@
 KERNEL(scaled_difference)(const void *a, const void *b, int64_t count, double factor, gradient to) {
   FOR_EACH_VECTOR(count, {
     const vec gap = v_load_part((const real *)a + i, left) - v_load_part((const real *)b + i, left);
-    v_put_part((real *)to.data + i, v_mul_or_zero(v_number(factor), gap), left, to.add);
+    v_put_part((real *)to.data + i, (real)factor * gap, left, to.add);
   });
 }
 
@@ -42,9 +42,13 @@ loss_pair tgi_loss_pair(tg_tape *tape, tg_tensor prediction, tg_tensor target, c
 
 // ---- mean (a - b)^2 ----
 
+static void mse_shape(tg_tape *tape, node *y) {
+  if (check_same_shape(tape, y->in[0], y->in[1], RESHAPE_ONE))
+    tgi_give_value(tape, y, y->in[0]->dtype, &tgi_scalar_shape);
+}
+
 static void mse_forward(tg_tape *tape, node *y) {
   const node *a = y->in[0], *b = y->in[1];
-  if (!check_same_shape(tape, a, b, RESHAPE_ONE) || !tgi_give_value(tape, y, a->dtype, &tgi_scalar_shape)) return;
   const gradient gaps = {tgi_scratch(tape, numel_of(a), size_of(y->dtype)), false};
   if (!gaps.data) return;
   DISPATCH(scaled_difference, tape, y->dtype)(data_of(a), data_of(b), numel_of(a), 1, gaps);
@@ -63,11 +67,15 @@ static void mse_backward(tg_tape *tape, const node *y, const void *grad, const g
 
 static tg_tensor mse_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const tg_tensor gaps = tg_sub(input_of(tape, y, input), input_of(tape, y, 1 - input));
-  return tgi_mul_or_zero(tg_mul_scalar(grad, 2 / (double)numel_of(y->in[0])), gaps);
+  return tg_mul(tg_mul_scalar(grad, 2 / (double)numel_of(y->in[0])), gaps);
 }
 
-OPERATION(mse_loss_op) = {
-    .name = "mse_loss", .forward = mse_forward, .backward = mse_backward, .recorded = mse_recorded};
+OPERATION(mse_loss_op) = {.name = "mse_loss",
+                          .shape = mse_shape,
+                          .forward = mse_forward,
+                          .backward = mse_backward,
+                          .reads = ALL_INPUTS,
+                          .recorded = mse_recorded};
 
 tg_tensor tg_mse_loss(tg_tensor prediction, tg_tensor target) {
   tg_tape *tape = TAPE_OF(prediction, target);

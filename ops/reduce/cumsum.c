@@ -5,7 +5,7 @@
 
 typedef struct {
   reduction over;
-  bool reversed;
+  int64_t reversed;
 } cumsum_capture;
 
 // A second sum, of shrunk terms, takes over if the first overflows, since later terms may bring it back in range.
@@ -59,6 +59,7 @@ static tg_tensor cumsum_recorded(tg_tape *tape, const node *y, int input, tg_ten
 }
 
 OPERATION(cumsum_op) = {.name = "cumsum",
+                        .shape = tgi_shape_mapped,
                         .forward = cumsum_forward,
                         .capture_size = sizeof(cumsum_capture),
                         .backward = cumsum_backward,

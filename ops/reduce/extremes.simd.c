@@ -4,10 +4,10 @@
 
 typedef struct {
   reduction over;
-  int sign;
+  int64_t sign;
 } extreme_capture;
 
-static int sign_of(const row_job *j) { return ((const extreme_capture *)capture_of(j->y))->sign; }
+static int sign_of(const row_job *j) { return (int)((const extreme_capture *)capture_of(j->y))->sign; }
 
 #if IN_KERNELS
 
@@ -27,7 +27,7 @@ KERNEL(extreme_gradient_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
   const int64_t length = j->length;
   for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length, extreme = ((const real *)data_of(j->y))[row];
+    const real *x = (const real *)j->from + row * length, extreme = ((const real *)j->result)[row];
     real *to = (real *)j->to.data + row * length;
     row_sum ties = {0};
     FOR_EACH_VECTOR(length, {
@@ -83,23 +83,22 @@ static void integer_place_rows(const void *job, int64_t first, int64_t end) {
   for (int64_t row = first; row < end; row++) ((int64_t *)j->to.data)[row] = integer_place(j, row);
 }
 
-static void choose(tg_tape *tape, node *y, tg_dtype dtype, range_kernel for_floats, range_kernel for_integers) {
-  const node *x = y->in[0];
-  if (!tgi_give_reduced(tape, y, dtype)) return;
-  if (tgi_row_length(y) == 0) {
-    tgi_fail(tape, TG_ERROR_SHAPE, "a reduced axis of %s is empty, so there is no element to choose",
-             SHAPE_TEXT(shape_of(x)));
-    return;
-  }
-  tgi_reduce_rows(tape, y, is_float(x->dtype) ? for_floats : for_integers);
+static void give_choices(tg_tape *tape, node *y, tg_dtype dtype) {
+  if (!tgi_give_reduced(tape, y, dtype) || tgi_row_length(y)) return;
+  tgi_fail(tape, TG_ERROR_SHAPE, "a reduced axis of %s is empty, so there is no element to choose",
+           SHAPE_TEXT(shape_of(y->in[0])));
 }
 
+static void extreme_shape(tg_tape *tape, node *y) { give_choices(tape, y, y->in[0]->dtype); }
+static void place_shape(tg_tape *tape, node *y) { give_choices(tape, y, TG_I64); }
+
 static void extreme_forward(tg_tape *tape, node *y) {
-  choose(tape, y, y->in[0]->dtype, DISPATCH(extreme_rows, tape, y->in[0]->dtype), integer_extreme_rows);
+  tgi_reduce_rows(tape, y, is_float(y->dtype) ? DISPATCH(extreme_rows, tape, y->dtype) : integer_extreme_rows);
 }
 
 static void place_forward(tg_tape *tape, node *y) {
-  choose(tape, y, TG_I64, DISPATCH(extreme_place_rows, tape, y->in[0]->dtype), integer_place_rows);
+  const tg_dtype dtype = y->in[0]->dtype;
+  tgi_reduce_rows(tape, y, is_float(dtype) ? DISPATCH(extreme_place_rows, tape, dtype) : integer_place_rows);
 }
 
 static void extreme_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -108,18 +107,18 @@ static void extreme_backward(tg_tape *tape, const node *y, const void *grad, con
 
 static tg_tensor extreme_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const reduction *c = capture_of(y);
-  const tg_tensor x = input_of(tape, y, input), is_nan = tg_ne(x, x);
-  const tg_tensor is_extreme = tg_eq(x, tgi_keeping_dims(y, handle_of(tape, y)));
-  const tg_tensor ties = tg_cast(tg_where(is_nan, is_nan, is_extreme), y->dtype);
-  const tg_tensor count = tg_sum_over(ties, c->axes, true);
-  return tgi_mul_or_zero(tg_div(tgi_keeping_dims(y, grad), count), ties);
+  const tg_tensor x = input_of(tape, y, input), is_extreme = tg_eq(x, tgi_keeping_dims(y, handle_of(tape, y)));
+  const tg_tensor ties = tg_logical_or(is_extreme, tg_isnan(x));
+  const tg_tensor count = tg_sum_over(tg_cast(ties, y->dtype), c->axes, true);
+  return tg_where(ties, tg_div(tgi_keeping_dims(y, grad), count), tgi_number(tape, y->dtype, 0));
 }
 
-#define EXTREME                                                                                      \
-  .forward = extreme_forward, .capture_size = sizeof(extreme_capture), .backward = extreme_backward, \
-  .recorded = extreme_recorded, .types = TAKES_NUMBERS
-#define PLACE \
-  .forward = place_forward, .capture_size = sizeof(extreme_capture), .types = TAKES_NUMBERS, .own_result_type = true
+#define EXTREME                                                                                \
+  .shape = extreme_shape, .forward = extreme_forward, .capture_size = sizeof(extreme_capture), \
+  .backward = extreme_backward, .reads = INPUT(0) | RESULT, .recorded = extreme_recorded, .types = TAKES_NUMBERS
+#define PLACE                                                                                                      \
+  .shape = place_shape, .forward = place_forward, .capture_size = sizeof(extreme_capture), .types = TAKES_NUMBERS, \
+  .own_result_type = true
 
 OPERATION(max_op) = {.name = "max", EXTREME};
 OPERATION(min_op) = {.name = "min", EXTREME};

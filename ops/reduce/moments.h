@@ -18,10 +18,10 @@ typedef struct {
   double factor;            // 1 / sqrt(variance + eps), divided by scale
 } moments;
 
-// x - mean = deviations * unit, recorded so that derivatives of every order stay in range.
+// x - mean = deviations * unit, recorded so that derivatives of every order stay in range. x is not empty.
 typedef struct {
-  tg_tensor deviations;  // their mean square, plus eps, is about 1; or they are all zero
-  tg_tensor unit, eps;   // constants, with size 1 along the axes; eps is divided by unit^2
+  tg_tensor deviations;  // the largest of their squares and eps is 1; or they are all zero
+  tg_tensor unit, eps;   // with no gradient, and size 1 along the axes; eps is divided by unit^2
 } standard_form;
 standard_form tgi_standard_form(tg_tape *tape, tg_tensor x, const tg_dims *axes, bool centred, double eps);
 

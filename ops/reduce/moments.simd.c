@@ -1,14 +1,6 @@
 // The careful path of ops/reduce/moments.h, and its recorded form.
 #include "ops/reduce/moments.h"
 
-typedef struct {
-  int64_t length;
-  const void *x;
-  bool centred;
-  double eps;
-  moments *results;
-} moments_job;
-
 #if IN_KERNELS
 
 // Each step takes the centre to the mean as last measured. Once it is the nearest number to the mean, no element is
@@ -39,59 +31,33 @@ KERNEL(refine_moments)(const real *x, group_shape g, bool centred, double eps, m
   if (m->squares == 0 && m->residual == 0) *m = (moments){.scale = 1, .centre = m->centre / m->scale};
 }
 
-KERNEL(moments_rows)(const void *job, int64_t first, int64_t end) {
-  const moments_job *j = job;
-  for (int64_t row = first; row < end; row++) {
-    j->results[row] = row_moments((const real *)j->x + row * j->length, j->length, j->centred, j->eps);
-  }
-}
-
 #else
 
 #include <math.h>
 
 #include "ops/core/run.h"
 
-KERNEL_TABLE(moments_rows, const void *, int64_t, int64_t);
-
-enum { SCALE, CENTRE, FACTOR, UNIT, EPS, CONSTANTS };
-
-// Fills the constants, one element for each row of x. They count as constants since any values would give the same
-// function of x.
-static void fill_constants(tg_tape *tape, const node *x, unsigned chosen, bool centred, double eps, node **constants) {
-  row_layout rows;
-  tgi_plan_rows(&rows, shape_of(x), chosen);
-  const moments_job job = {rows.length, tgi_read_rows(tape, &rows, x->dtype, data_of(x)), centred, eps,
-                           tgi_scratch(tape, rows.count, sizeof(moments))};
-  if (failed(tape)) return;
-  tgi_share(DISPATCH(moments_rows, tape, x->dtype), &job, rows.count, 20 + 0.2 * (double)rows.length);
-  for (int64_t row = 0; row < rows.count; row++) {
-    const moments *m = &job.results[row];
-    const double factor = isfinite(m->factor) && m->factor > 0 ? m->factor : 1;
-    const double root_eps = sqrt(eps) * m->scale * factor;
-    const double values[CONSTANTS] = {m->scale, m->centre, factor, 1 / factor / m->scale, root_eps * root_eps};
-    for (int i = 0; i < CONSTANTS; i++) tgi_write(data_of(constants[i]), x->dtype, row, values[i]);
-  }
+// The larger of `least` and the largest |x|, or 1 if that is 0 or not finite.
+static tg_tensor size_along(tg_tensor x, const tg_dims *axes, tg_tensor least) {
+  const tg_tensor size = tg_maximum(tg_max_over(tg_abs(tg_detach(x)), *axes, true), least);
+  const tg_tensor is_usable = tg_logical_and(tg_gt_scalar(size, 0), tg_lt_scalar(size, INFINITY));
+  return tg_where(is_usable, size, tgi_number(x.tape, tg_dtype_of(x), 1));
 }
 
+// The scale, the centre and the size need no gradient, since any values would give the same function of x.
 standard_form tgi_standard_form(tg_tape *tape, tg_tensor x, const tg_dims *axes, bool centred, double eps) {
-  const standard_form none = {invalid(tape), invalid(tape), invalid(tape)};
-  const node *n = node_of(tape, x);
-  unsigned chosen;
-  if (!n || !tgi_check_axes(tape, shape_of(n), axes, &chosen)) return none;
-  const tg_dims shape = tgi_reduced_shape(shape_of(n), chosen, true);
-  node *constants[CONSTANTS];
-  for (int i = 0; i < CONSTANTS; i++) constants[i] = tgi_new_constant(tape, n->dtype, &shape);
-  if (!failed(tape)) fill_constants(tape, n, chosen, centred, eps, constants);
-  tgi_arena_rewind(&tape->memory.scratch, 0);
-  if (failed(tape)) return none;
-  tg_tensor gaps = tg_mul(x, handle_of(tape, constants[SCALE]));
+  tg_tensor root_eps = tgi_number(tape, tg_dtype_of(x), sqrt(eps)), scale = TG_NONE;
   if (centred) {
-    gaps = tg_sub(gaps, handle_of(tape, constants[CENTRE]));
-    gaps = tg_sub(gaps, tg_mean_over(gaps, *axes, true));
+    // A power of two, with which no difference overflows and a tiny mean keeps its digits.
+    scale = tg_exp2(tg_clamp(tg_neg(tg_floor(tg_log2(size_along(x, axes, root_eps)))), -2, 100));
+    root_eps = tg_mul(root_eps, scale);
+    x = tg_mul(x, scale);
+    x = tg_sub(x, tg_mean_over(tg_detach(x), *axes, true));
+    x = tg_sub(x, tg_mean_over(x, *axes, true));  // what the first mean lost to rounding
   }
-  return (standard_form){tg_mul(gaps, handle_of(tape, constants[FACTOR])), handle_of(tape, constants[UNIT]),
-                         handle_of(tape, constants[EPS])};
+  const tg_tensor size = size_along(x, axes, root_eps), deviations = tg_div(x, size);
+  const tg_tensor unit = centred ? tg_div(size, scale) : size;
+  return (standard_form){deviations, unit, tg_square(tg_div(root_eps, size))};
 }
 
 #endif

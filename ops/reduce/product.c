@@ -15,7 +15,7 @@ enum { MAX_DIRECTIONS = 10, MAX_INPUTS = MAX_DIRECTIONS + 2 };
 
 typedef struct {
   reduction over;
-  bool running;  // cumprod
+  int64_t running;  // cumprod
 } product_capture;
 
 // The arrays of one operation, row by row.
@@ -32,14 +32,14 @@ static inline unbounded element_of(const product_job *j, const void *array, int6
   return unbounded_of(real_at(array, j->dtype, at), 0);
 }
 
-static void start_jet(const product_job *j, unbounded *jet, double value) {
-  for (int subset = 0; subset < j->subsets; subset++) jet[subset] = (unbounded){subset ? 0 : value};
+static void start_jet(const product_job *j, unbounded *jet, unbounded value) {
+  for (int subset = 0; subset < j->subsets; subset++) jet[subset] = subset ? NO_TERMS : value;
 }
 
 // to = from times the factor at `at`. They may be one jet.
 static inline void multiply_jet(const product_job *j, int64_t at, const unbounded *from, unbounded *to) {
   for (int subset = j->subsets - 1; subset >= 0; subset--) {
-    unbounded sum = add_product((unbounded){0}, from[subset], element_of(j, j->x, at));
+    unbounded sum = add_product(NO_TERMS, from[subset], element_of(j, j->x, at));
     for (int i = 0; i < j->directions; i++) {
       if (subset >> i & 1) sum = add_product(sum, from[subset - (1 << i)], element_of(j, j->v[i], at));
     }
@@ -47,7 +47,7 @@ static inline void multiply_jet(const product_job *j, int64_t at, const unbounde
   }
 }
 
-// With no directions. The fraction has extra digits, so that it does not drift, and 0 inf is NaN.
+// With no directions. The fraction has extra digits, so that it does not drift.
 static void value_row(const product_job *j, int64_t row) {
   long double fraction = 1;
   int64_t exponent = 0;
@@ -63,7 +63,7 @@ static void value_row(const product_job *j, int64_t row) {
 }
 
 static void derivative_row(const product_job *j, int64_t row, unbounded *jet) {
-  start_jet(j, jet, 1);
+  start_jet(j, jet, (unbounded){1});
   for (int64_t at = row * j->rows.length; at < (row + 1) * j->rows.length; at++) {
     multiply_jet(j, at, jet, jet);
     if (j->running) put_real(j->to, j->dtype, at, unbounded_value(jet[j->subsets - 1]));
@@ -75,17 +75,22 @@ static void derivative_row(const product_job *j, int64_t row, unbounded *jet) {
 static void gradient_row(const product_job *j, int64_t row, unbounded *jets) {
   const int64_t length = j->rows.length, start = row * length, subsets = j->subsets;
   unbounded *after = jets, *before = jets + subsets;
-  start_jet(j, before, 1);
+  start_jet(j, before, (unbounded){1});
   for (int64_t i = 1; i < length; i++) multiply_jet(j, start + i - 1, &before[(i - 1) * subsets], &before[i * subsets]);
-  start_jet(j, after, 0);
-  if (!j->running) *after = element_of(j, j->g, row);
+  start_jet(j, after, j->running ? NO_TERMS : element_of(j, j->g, row));
   for (int64_t i = length - 1; i >= 0; i--) {
     if (j->running) *after = add_product(*after, (unbounded){1}, element_of(j, j->g, start + i));
-    unbounded sum = {0};
+    unbounded sum = NO_TERMS;
     for (int s = 0; s < subsets; s++) sum = add_product(sum, before[i * subsets + s], after[subsets - 1 - s]);
     put_real(j->to, j->dtype, start + i, unbounded_value(sum));
     multiply_jet(j, start + i, after, after);
   }
+}
+
+static bool check_directions(tg_tape *tape, bool is_gradient, int inputs) {
+  if (inputs - (is_gradient ? 2 : 1) <= MAX_DIRECTIONS) return true;
+  tgi_fail(tape, TG_ERROR_ARGUMENT, "a product has derivatives up to order %d", MAX_DIRECTIONS + 1);
+  return false;
 }
 
 // Runs product, or product_gradient, on arrays in the order of its inputs, with y's shapes and capture.
@@ -94,11 +99,7 @@ static void multiply_out(tg_tape *tape, const node *y, bool is_gradient, const v
   const product_capture *c = capture_of(y);
   const int first_direction = is_gradient ? 2 : 1;
   const bool fills_rows = is_gradient || c->running;
-  if (count - first_direction > MAX_DIRECTIONS) {
-    tgi_fail(tape, TG_ERROR_ARGUMENT, "a product has derivatives up to order %d", MAX_DIRECTIONS + 1);
-    return;
-  }
-  if (fills_rows && numel_of(y->in[0]) == 0) return;
+  if (!check_directions(tape, is_gradient, count) || (fills_rows && numel_of(y->in[0]) == 0)) return;
   product_job j = {.dtype = y->dtype, .running = c->running};
   tgi_plan_rows(&j.rows, shape_of(y->in[0]), c->over.chosen);
   j.x = tgi_read_rows(tape, &j.rows, j.dtype, in[0]);
@@ -137,16 +138,16 @@ static void integer_rows(const void *job, int64_t first, int64_t end) {
 
 static bool is_gradient_node(const node *y) { return y->op->internal; }
 
+static bool is_running(const node *y) { return ((const product_capture *)capture_of(y))->running; }
+
+static void product_shape(tg_tape *tape, node *y) {
+  if (!check_directions(tape, is_gradient_node(y), y->input_count)) return;
+  (is_running(y) || is_gradient_node(y) ? tgi_shape_mapped : tgi_shape_reduced)(tape, y);
+}
+
 static void product_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  product_capture *c = capture_of(y);
-  if (c->running && !is_float(x->dtype)) {
-    tgi_map_rows(tape, y, integer_rows);
-    return;
-  }
-  if (!(c->running || is_gradient_node(y) ? tgi_give_mapped(tape, y) : tgi_give_reduced(tape, y, x->dtype))) return;
-  if (!is_float(x->dtype)) {
-    tgi_reduce_rows(tape, y, integer_rows);
+  if (!is_float(y->dtype)) {
+    (is_running(y) ? tgi_map_rows : tgi_reduce_rows)(tape, y, integer_rows);
     return;
   }
   const void *in[MAX_INPUTS + 1] = {0};
@@ -184,9 +185,10 @@ static void product_backward(tg_tape *tape, const node *y, const void *grad, con
 
 static tg_tensor product_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad);
 
-#define PRODUCT                                                                                      \
-  .forward = product_forward, .capture_size = sizeof(product_capture), .backward = product_backward, \
-  .recorded = product_recorded, .types = TAKES_NUMBERS, .own_result_type = true
+#define PRODUCT                                                                                            \
+  .shape = product_shape, .forward = product_forward, .capture_size = sizeof(product_capture),             \
+  .backward = product_backward, .reads = ALL_INPUTS, .recorded = product_recorded, .types = TAKES_NUMBERS, \
+  .factors = ALL_INPUTS, .own_result_type = true
 
 OPERATION(prod_op) = {.name = "prod", PRODUCT};
 OPERATION(cumprod_op) = {.name = "cumprod", PRODUCT};
@@ -196,7 +198,7 @@ static tg_tensor product_recorded(tg_tape *tape, const node *y, int input, tg_te
   const derivative d = derivative_of(y, input);
   tg_tensor in[MAX_INPUTS + 1];
   for (int i = 0; i < d.count; i++) in[i] = d.inputs[i] == THE_GRAD ? grad : input_of(tape, y, d.inputs[i]);
-  const operation *product = ((const product_capture *)capture_of(y))->running ? &cumprod_op : &prod_op;
+  const operation *product = is_running(y) ? &cumprod_op : &prod_op;
   return tgi_record(tape, d.is_gradient ? &product_gradient_op : product, in, d.count, capture_of(y));
 }
 

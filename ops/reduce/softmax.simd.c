@@ -21,12 +21,19 @@ KERNEL(softmax_rows)(const void *job, int64_t first, int64_t end) {
   }
 }
 
+// A masked element's p is 0 for every x near by, so an infinite slope there, such as entropy's, counts for nothing.
+INLINE vec unmasked_gradient(const real *g, const real *x, int64_t count) {
+  const vec given = v_load_part(g, count);
+  return v_zero_where(v_eq(v_load_part(x, count), v_number(-INFINITY)) & v_is_infinite(given), given);
+}
+
 // dx = p (g - sum p g). Since sum p = 1, the leading element's g can be taken from every g first.
 KERNEL(softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
   const int64_t length = j->length;
   for (int64_t row = first; row < end; row++) {
-    const real *p = (const real *)j->from + row * length, *g = (const real *)j->grad + row * length;
+    const real *x = (const real *)j->from + row * length, *p = (const real *)j->result + row * length;
+    const real *g = (const real *)j->grad + row * length;
     real *to = (real *)j->to.data + row * length;
     vec leading = {0};
     FOR_EACH_VECTOR(length, {
@@ -35,11 +42,11 @@ KERNEL(softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const real pivot = v_sum_lanes(leading);
     row_sum weighted = {0};
     FOR_EACH_VECTOR(length, {
-      add_terms(&weighted, v_mul_or_zero(v_load_part(g + i, left) - pivot, v_load_part(p + i, left)), i);
+      add_terms(&weighted, (unmasked_gradient(g + i, x + i, left) - pivot) * v_load_part(p + i, left), i);
     });
     const real mean = total_of(weighted);
     FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, v_mul_or_zero(v_load_part(g + i, left) - pivot - mean, v_load_part(p + i, left)), left,
+      v_put_part(to + i, (unmasked_gradient(g + i, x + i, left) - pivot - mean) * v_load_part(p + i, left), left,
                  j->to.add);
     });
   }
@@ -63,7 +70,7 @@ KERNEL(log_softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
   const int64_t length = j->length;
   for (int64_t row = first; row < end; row++) {
-    const real *y = (const real *)j->from + row * length, *grad = (const real *)j->grad + row * length;
+    const real *y = (const real *)j->result + row * length, *grad = (const real *)j->grad + row * length;
     real *to = (real *)j->to.data + row * length;
     row_sum p_sum = {0}, g_sum = {0};
     vec leading_g = {0};
@@ -81,7 +88,7 @@ KERNEL(log_softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
     FOR_EACH_VECTOR(length, {
       const vec p = v_decay(v_load_part(y + i, left)), g = v_load_part(grad + i, left);
       const mask leads = v_gt(p, v_number(LEADING));
-      const vec dx = v_mul_or_zero(g, v_where(leads, other_p, live)) - v_mul_or_zero(v_where(leads, other_g, all_g), p);
+      const vec dx = g * v_where(leads, other_p, live) - v_where(leads, other_g, all_g) * p;
       v_put_part(to + i, dx, left, j->to.add);
     });
   }
@@ -106,12 +113,14 @@ KERNEL(logsumexp_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const exponentials e = row_exponentials(x, length, NULL);
     const vec g = v_splat(((const real *)j->grad)[row]), normaliser = v_number(normaliser_of(e));
     FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, v_mul_or_zero(g, v_decay(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
+      v_put_part(to + i, g * (v_decay(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
     });
   }
 }
 
 #else
+
+#include <math.h>
 
 #include "ops/core/run.h"
 
@@ -137,17 +146,20 @@ static void softmax_backward(tg_tape *tape, const node *y, const void *grad, con
 }
 
 static tg_tensor softmax_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  (void)input;
   const tg_tensor p = handle_of(tape, y), zero = tgi_number(tape, y->dtype, 0);
+  const tg_tensor is_masked = tg_eq_scalar(input_of(tape, y, input), -INFINITY);
+  grad = tg_where(tg_logical_and(is_masked, tg_isinf(grad)), zero, grad);
   const tg_tensor leads = tg_gt(p, tgi_number(tape, y->dtype, LEADING));
   const tg_tensor g = tg_where(leads, zero, tg_sub(grad, row_total(y, tg_where(leads, grad, zero))));
-  return tgi_mul_or_zero(tg_sub(g, row_total(y, tgi_mul_or_zero(g, p))), p);
+  return tg_mul(tg_sub(g, row_total(y, tg_mul(g, p))), p);
 }
 
 OPERATION(softmax_op) = {.name = "softmax",
+                         .shape = tgi_shape_mapped,
                          .forward = softmax_forward,
                          .capture_size = sizeof(reduction),
                          .backward = softmax_backward,
+                         .reads = INPUT(0) | RESULT,
                          .recorded = softmax_recorded,
                          .in_place = true};
 
@@ -179,14 +191,16 @@ static tg_tensor log_softmax_recorded(tg_tape *tape, const node *y, int input, t
   const tg_tensor live = tg_cast(tg_ne(row_total(y, p), zero), y->dtype);
   const tg_tensor other_p = row_total(y, tg_where(leads, zero, p));
   const tg_tensor other_g = row_total(y, tg_where(leads, zero, grad));
-  const tg_tensor own = tgi_mul_or_zero(grad, tg_where(leads, other_p, live));
-  return tg_sub(own, tgi_mul_or_zero(tg_where(leads, other_g, row_total(y, grad)), p));
+  const tg_tensor own = tg_mul(grad, tg_where(leads, other_p, live));
+  return tg_sub(own, tg_mul(tg_where(leads, other_g, row_total(y, grad)), p));
 }
 
 OPERATION(log_softmax_op) = {.name = "log_softmax",
+                             .shape = tgi_shape_mapped,
                              .forward = log_softmax_forward,
                              .capture_size = sizeof(reduction),
                              .backward = log_softmax_backward,
+                             .reads = RESULT,
                              .recorded = log_softmax_recorded,
                              .in_place = true};
 
@@ -198,7 +212,7 @@ tg_tensor tg_log_softmax(tg_tensor x, int axis) {
 // ---- logsumexp ----
 
 static void logsumexp_forward(tg_tape *tape, node *y) {
-  if (tgi_give_reduced(tape, y, y->in[0]->dtype)) tgi_reduce_rows(tape, y, DISPATCH(logsumexp_rows, tape, y->dtype));
+  tgi_reduce_rows(tape, y, DISPATCH(logsumexp_rows, tape, y->dtype));
 }
 
 static void logsumexp_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -208,13 +222,15 @@ static void logsumexp_backward(tg_tape *tape, const node *y, const void *grad, c
 static tg_tensor logsumexp_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)input;
   const tg_tensor p = probabilities_behind(tape, y);
-  return tgi_mul_or_zero(tgi_keeping_dims(y, grad), p);
+  return tg_mul(tgi_keeping_dims(y, grad), p);
 }
 
 OPERATION(logsumexp_op) = {.name = "logsumexp",
+                           .shape = tgi_shape_reduced,
                            .forward = logsumexp_forward,
                            .capture_size = sizeof(reduction),
                            .backward = logsumexp_backward,
+                           .reads = INPUT(0),
                            .recorded = logsumexp_recorded};
 
 tg_tensor tg_logsumexp_over(tg_tensor x, tg_dims axes, bool keep_dims) {

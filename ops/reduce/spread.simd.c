@@ -3,8 +3,8 @@
 
 typedef struct {
   reduction over;
-  bool centred, rooted;
-  int correction;
+  int16_t centred, rooted;
+  int32_t correction;
 } spread_capture;
 
 // What the squares are divided by.
@@ -38,45 +38,44 @@ KERNEL(spread_gradient_rows)(const void *job, int64_t first, int64_t end) {
     const real slope = c->rooted ? 1 / sqrt((double)length * divisor) : 2 / divisor / m.factor / m.scale;
     const vec g = v_splat(((const real *)j->grad)[row]);
     const lane_moments lanes = in_lanes(&m);
-    FOR_EACH_VECTOR(
-        length, { v_put_part(to + i, v_mul_or_zero(g, standardised(x + i, left, lanes) * slope), left, j->to.add); });
+    FOR_EACH_VECTOR(length, { v_put_part(to + i, g * (standardised(x + i, left, lanes) * slope), left, j->to.add); });
   }
 }
 
 #else
+
+#include <math.h>
 
 #include "ops/core/run.h"
 
 KERNEL_TABLE(spread_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(spread_gradient_rows, const void *, int64_t, int64_t);
 
-static void spread_forward(tg_tape *tape, node *y) {
-  if (tgi_give_reduced(tape, y, y->in[0]->dtype)) tgi_reduce_rows(tape, y, DISPATCH(spread_rows, tape, y->dtype));
-}
+static void spread_forward(tg_tape *tape, node *y) { tgi_reduce_rows(tape, y, DISPATCH(spread_rows, tape, y->dtype)); }
 
 static void spread_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   tgi_reduce_rows_backward(tape, y, grad, into[0], DISPATCH(spread_gradient_rows, tape, y->dtype));
 }
 
-// z / sqrt(divisor sum z^2), and 0 to every order where z is all zero.
-static tg_tensor root_slope(tg_tensor z, const tg_dims *axes, double divisor) {
-  const tg_tensor squares = tg_sum_over(tg_square(z), *axes, true), is_flat = tg_eq_scalar(squares, 0);
-  const tg_tensor inverse = tg_rsqrt(tg_mul_scalar(tg_masked_fill(squares, is_flat, 1), divisor));
-  return tg_mul(z, tg_masked_fill(inverse, is_flat, 0));
+// z / sqrt(sum z^2). Where z is all zero it is 0, and its own slope is NaN.
+static tg_tensor direction_of(tg_tensor z, const tg_dims *axes) {
+  return tgi_div_or_zero(z, tg_sqrt(tg_sum_over(tg_square(z), *axes, true)));
 }
 
 static tg_tensor spread_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const spread_capture *c = capture_of(y);
+  if (numel_of(y->in[input]) == 0) return zeros_like(tape, y->in[input]);
   const double divisor = divisor_of(c, tgi_row_length(y));
+  if (c->centred && tgi_row_length(y) == 1 && divisor > 0) return zeros_like(tape, y->in[input]);  // y is always 0
   const standard_form form = tgi_standard_form(tape, input_of(tape, y, input), &c->over.axes, c->centred, 0);
-  const tg_tensor slope = c->rooted ? root_slope(form.deviations, &c->over.axes, divisor)
-                                    : tg_mul(form.deviations, tg_mul_scalar(form.unit, 2 / divisor));
-  return tgi_mul_or_zero(tgi_keeping_dims(y, grad), slope);
+  grad = tgi_keeping_dims(y, grad);
+  if (c->rooted) return tg_mul(tg_div_scalar(grad, sqrt(divisor)), direction_of(form.deviations, &c->over.axes));
+  return tg_mul(grad, tg_mul(form.deviations, tg_mul_scalar(form.unit, 2 / divisor)));
 }
 
-#define SPREAD                                                                                    \
-  .forward = spread_forward, .capture_size = sizeof(spread_capture), .backward = spread_backward, \
-  .recorded = spread_recorded
+#define SPREAD                                                                                   \
+  .shape = tgi_shape_reduced, .forward = spread_forward, .capture_size = sizeof(spread_capture), \
+  .backward = spread_backward, .reads = INPUT(0), .recorded = spread_recorded
 
 OPERATION(var_op) = {.name = "var", SPREAD};
 OPERATION(std_op) = {.name = "std", SPREAD};

@@ -22,7 +22,6 @@ static void sum_and_divide(tg_tape *tape, const node *y, double divisor) {
 }
 
 static void sum_forward(tg_tape *tape, node *y) {
-  if (!tgi_give_reduced(tape, y, y->in[0]->dtype)) return;
   if (is_float(y->dtype)) {
     sum_and_divide(tape, y, 1);
   } else {
@@ -57,9 +56,7 @@ static tg_tensor sum_recorded(tg_tape *tape, const node *y, int input, tg_tensor
   return tg_broadcast_to(tgi_keeping_dims(y, grad), *shape_of(y->in[input]));
 }
 
-static void mean_forward(tg_tape *tape, node *y) {
-  if (tgi_give_reduced(tape, y, y->in[0]->dtype)) sum_and_divide(tape, y, (double)tgi_row_length(y));
-}
+static void mean_forward(tg_tape *tape, node *y) { sum_and_divide(tape, y, (double)tgi_row_length(y)); }
 
 static void mean_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   const gradient shares = {tgi_scratch(tape, numel_of(y), size_of(y->dtype)), false};
@@ -84,6 +81,7 @@ static tg_tensor mean_recorded(tg_tape *tape, const node *y, int input, tg_tenso
 }
 
 OPERATION(sum_op) = {.name = "sum",
+                     .shape = tgi_shape_reduced,
                      .forward = sum_forward,
                      .capture_size = sizeof(reduction),
                      .backward = sum_backward,
@@ -93,6 +91,7 @@ OPERATION(sum_op) = {.name = "sum",
                      .own_result_type = true};
 
 OPERATION(mean_op) = {.name = "mean",
+                      .shape = tgi_shape_reduced,
                       .forward = mean_forward,
                       .capture_size = sizeof(reduction),
                       .backward = mean_backward,

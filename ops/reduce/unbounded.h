@@ -30,11 +30,15 @@ static inline double in_units_of(unbounded x, int64_t exponent) {
 
 static inline double unbounded_value(unbounded x) { return in_units_of(x, 0); }
 
-// sum + a b, where a zero factor wins, even against inf and NaN.
+// An empty sum. Unlike a sum that happens to be 0, it stays 0 when multiplied by inf or NaN.
+#define NO_TERMS ((unbounded){0, INT64_MIN})
+
+// sum + a b
 static inline unbounded add_product(unbounded sum, unbounded a, unbounded b) {
-  if (a.fraction == 0 || b.fraction == 0) return sum;
+  if (a.exponent == NO_TERMS.exponent || b.exponent == NO_TERMS.exponent) return sum;
   const unbounded term = unbounded_of(a.fraction * b.fraction, a.exponent + b.exponent);
   if (sum.fraction == 0) return term;
+  if (term.fraction == 0) return sum;
   const int64_t exponent = sum.exponent > term.exponent ? sum.exponent : term.exponent;
   return unbounded_of(in_units_of(sum, exponent) + in_units_of(term, exponent), exponent);
 }

@@ -167,7 +167,7 @@ Test(reductions, roots_have_gradient_zero_at_zero) {
   FOR_EACH_REAL(dtype) {
     const tg_tensor zeros = VARIABLE(dtype, 0, 0), level = VARIABLE(dtype, 0.1, 0.1, 0.1);
     EXPECT_GRADIENT(tg_norm(zeros), TG_NONE, zeros, 0, 0, 0);
-    EXPECT_VALUES(tg_hessian(tg_norm(zeros), zeros), 0, 0, 0, 0);
+    EXPECT_VALUES(tg_hessian(tg_norm(zeros), zeros), NAN, NAN, NAN, NAN);
     EXPECT_GRADIENT(tg_std(level, 1), TG_NONE, level, 0, 0, 0, 0);
     EXPECT_VALUES(tg_hessian(tg_var(zeros, 1), zeros), 1, -1, -1, 1);
     EXPECT_VALUES(tg_norm(VECTOR(dtype, 1, -INFINITY)), INFINITY);
