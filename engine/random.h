@@ -20,3 +20,5 @@ void tgi_random_words(random_stream stream, uint64_t first, int64_t blocks, uint
 
 // Number i of the stream, uniform in [0, 1).
 double tgi_random_fraction(random_stream stream, uint64_t i);
+// The same, uniform in [0, end), where an end of 0 stands for 2^64.
+uint64_t tgi_random_below(random_stream stream, uint64_t i, uint64_t end);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 const node *tgi_node_along(tg_tensor x, int *axis) {
   const node *n = node_of(x.tape, x);
@@ -32,12 +33,20 @@ bool tgi_insert_axis(tg_tape *tape, tg_dims *shape, int *axis, int64_t size) {
   return false;
 }
 
+void tgi_clear_unused(tg_dims *dims) {
+  memset((char *)dims + sizeof dims->count, 0, offsetof(tg_dims, at) - sizeof dims->count);
+  for (int i = dims->count; i < TG_MAX_RANK; i++) dims->at[i] = 0;
+}
+
+bool tgi_check_index_type(tg_tape *tape, const node *indices) {
+  if (is_integer(indices->dtype)) return true;
+  tgi_fail(tape, TG_ERROR_DTYPE, "indices must be integers, and these are %s; convert them with tg_cast",
+           tg_dtype_name(indices->dtype));
+  return false;
+}
+
 const int64_t *tgi_checked_indices(tg_tape *tape, const node *indices, int64_t size) {
-  if (!is_integer(indices->dtype)) {
-    tgi_fail(tape, TG_ERROR_DTYPE, "indices must be integers, and these are %s; convert them with tg_cast",
-             tg_dtype_name(indices->dtype));
-    return NULL;
-  }
+  if (!tgi_check_index_type(tape, indices)) return NULL;
   const bool in_place = indices->dtype == TG_I64 || numel_of(indices) == 0;
   int64_t *wide = in_place ? data_of(indices) : tgi_scratch(tape, numel_of(indices), sizeof *wide);
   if (!wide) return NULL;

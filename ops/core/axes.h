@@ -11,6 +11,10 @@ const node *tgi_node_with_axis(tg_tensor x, int *axis);
 // Adds an axis to a shape. *axis counts among the result's axes, and is made non-negative.
 bool tgi_insert_axis(tg_tape *tape, tg_dims *shape, int *axis, int64_t size);
 
+// Captures are compared byte by byte, so this zeroes the padding of a good list, and the entries past its count.
+void tgi_clear_unused(tg_dims *dims);
+
+bool tgi_check_index_type(tg_tape *tape, const node *indices);
 // The elements of an integer tensor as i64, each checked to lie in [0, size). They live as long as scratch memory.
 const int64_t *tgi_checked_indices(tg_tape *tape, const node *indices, int64_t size);
 

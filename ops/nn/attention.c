@@ -6,7 +6,7 @@
 #include "engine/simd/dispatch.h"
 #include "ops/core/run.h"
 
-KERNEL_TABLE(attention_forward, tg_tape *, attention_call *, bool);
+KERNEL_TABLE(attention_forward, tg_tape *, const attention_call *);
 KERNEL_TABLE(attention_backward, tg_tape *, const attention_call *);
 
 static int64_t from_end(const tg_dims *shape, int back) { return shape->at[shape->count - back]; }
@@ -18,35 +18,46 @@ static tg_dims ending_in(tg_dims shape, int64_t rows, int64_t columns) {
   return shape;
 }
 
-static attention_call call_for(const node *y) {
+static attention_call sizes_of(const node *y) {
   const tg_dims *q = shape_of(y->in[QUERY]), *v = shape_of(y->in[VALUE]);
-  attention_call call = {*(const attention_settings *)capture_of(y),
-                         .heads = tgi_span(q, 0, q->count - 2),
-                         .queries = from_end(q, 2),
-                         .keys = from_end(v, 2),
-                         .dim = from_end(q, 1),
-                         .values = from_end(v, 1)};
+  return (attention_call){*(const attention_settings *)capture_of(y),
+                          .heads = tgi_span(q, 0, q->count - 2),
+                          .queries = from_end(q, 2),
+                          .keys = from_end(v, 2),
+                          .dim = from_end(q, 1),
+                          .values = from_end(v, 1),
+                          .scores = ending_in(*q, from_end(q, 2), from_end(v, 2))};
+}
+
+static attention_call call_for(const node *y) {
+  attention_call call = sizes_of(y);
   for (int i = 0; i < ATTENTION_INPUTS; i++) call.in[i] = data_of(y->in[i]);
-  call.scores = ending_in(*q, call.queries, call.keys);
+  if (call.in[DRAWN]) call.dropout = (dropout_mask){call.settings.dropout, stream_of(y->in[DRAWN])};
   if (call.in[MASK]) call.mask_strides = tgi_broadcast_strides(shape_of(y->in[MASK]), &call.scores);
   return call;
 }
 
 // Only short rows of weights are saved, so that memory stays linear in the length, and only if the queries fill a
 // panel. Dropout would write over them.
-static bool saves_weights(const node *y, const attention_call *call) {
-  const bool are_compact = call->keys <= 4 * (call->dim + call->values) && call->queries >= 16;
-  return y->needs_grad && are_compact && !call->settings.dropout.p;
+static void run_shape(tg_tape *tape, node *y) {
+  attention_settings *settings = capture_of(y);
+  const tg_dims *q = shape_of(y->in[QUERY]), *v = shape_of(y->in[VALUE]);
+  const int64_t queries = from_end(q, 2), keys = from_end(v, 2);
+  const tg_dims shape = ending_in(*q, queries, from_end(v, 1));
+  settings->weights = NULL;
+  if (!tgi_give_value(tape, y, y->in[QUERY]->dtype, &shape) || !numel_of(y)) return;
+  const bool are_compact = keys <= 4 * (from_end(q, 1) + from_end(v, 1)) && queries >= 16;
+  if (y->needs_grad && are_compact && !settings->dropout) {
+    const int64_t panels = tgi_span(q, 0, q->count - 2) * ceil_div(queries, WIDEST_PANEL);
+    tgi_give_saved(tape, y, &settings->weights, panels * keys * WIDEST_PANEL, size_of(y->dtype));
+  }
 }
 
 static void run_forward(tg_tape *tape, node *y) {
   attention_call call = call_for(y);
-  const tg_dims shape = ending_in(call.scores, call.queries, call.values);
-  if (!tgi_give_value(tape, y, y->in[QUERY]->dtype, &shape)) return;
   call.result = data_of(y);
   if (numel_of(y) && call.keys) {
-    DISPATCH(attention_forward, tape, y->dtype)(tape, &call, saves_weights(y, &call));
-    *(attention_settings *)capture_of(y) = call.settings;
+    DISPATCH(attention_forward, tape, y->dtype)(tape, &call);
   } else {
     tgi_fill(data_of(y), y->dtype, numel_of(y), 0);
   }
@@ -76,23 +87,26 @@ static tg_tensor causal_mask(tg_tape *tape, const attention_call *call) {
 }
 
 static tg_tensor attention_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const attention_call call = call_for(y);
+  const attention_call call = sizes_of(y);
   const tg_dtype dtype = tg_dtype_of(in[QUERY]);
   const tg_tensor hidden = tgi_number(tape, dtype, -INFINITY);
   tg_tensor scores = tg_mul_scalar(tg_matmul(in[QUERY], tg_transpose(in[KEY], -1, -2)), call.settings.scale);
   if (!is_none(in[MASK])) scores = tg_where(tg_eq(in[MASK], hidden), hidden, tg_add(scores, in[MASK]));
   if (call.settings.causal) scores = tg_where(causal_mask(tape, &call), scores, hidden);
   tg_tensor weights = tg_softmax(scores, -1);
-  if (call.settings.dropout.p) weights = tgi_dropout(weights, call.settings.dropout);
+  if (call.settings.dropout) weights = tgi_dropout(weights, call.settings.dropout, in[DRAWN]);
   return tg_matmul(weights, in[VALUE]);
 }
 
 OPERATION(attention_op) = {.name = "attention",
+                           .shape = run_shape,
                            .forward = run_forward,
                            .capture_size = sizeof(attention_settings),
                            .backward = run_backward,
+                           .reads = ALL_INPUTS,
                            .definition = attention_definition,
-                           .optional = 1U << MASK};
+                           .unpromoted = INPUT(DRAWN),
+                           .optional = INPUT(MASK) | INPUT(DRAWN)};
 
 // ---- Checks ----
 
@@ -162,9 +176,9 @@ tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_optio
   if (!(options.dropout >= 0 && options.dropout <= 1))
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "dropout %g must be from 0 to 1", options.dropout);
   const tg_dims shape = tg_shape(q);
-  attention_settings settings = {options.causal, options.scale, {options.dropout}};
+  attention_settings settings = {options.causal, options.scale, options.dropout};
   if (!settings.scale) settings.scale = 1 / sqrt((double)larger(from_end(&shape, 1), 1));
   if (!is_none(options.mask)) in[MASK] = additive_mask(tape, options.mask, &scores, tg_dtype_of(q));
-  if (options.dropout && !failed(tape)) settings.dropout.stream = next_mask_stream(tape);
+  if (options.dropout) in[DRAWN] = tgi_draw(tape, DRAW_MASK);
   return tgi_run(tape, &attention_op, in, ATTENTION_INPUTS, &settings);
 }

@@ -4,17 +4,18 @@
 #include "engine/operation.h"
 #include "ops/nn/dropout.h"
 
-enum { QUERY, KEY, VALUE, MASK, ATTENTION_INPUTS };
+enum { QUERY, KEY, VALUE, MASK, DRAWN, ATTENTION_INPUTS };
+enum { WIDEST_PANEL = 32 };  // of any instruction set
 
 typedef struct {
-  bool causal;
-  double scale;
-  dropout_capture dropout;
+  int64_t causal;
+  double scale, dropout;
   void *weights;  // [heads, panels of queries, keys, PANEL], or null if they are not saved
 } attention_settings;
 
 typedef struct {
   attention_settings settings;
+  dropout_mask dropout;
   int64_t heads;  // the product of the leading sizes, which q, k and v share
   int64_t queries, keys, dim, values;
   const void *in[ATTENTION_INPUTS];  // the mask may be null

@@ -123,13 +123,13 @@ static void compute_weights(const plan *p, const tile *t) {
   dot_rows(p, t, t->weights, t->k, t->q, p->a.dim);
   if (p->a.in[MASK]) load_mask(p, t, t->spare);
   for (int64_t lane = 0; lane < t->count; lane += LANES) softmax_lanes(p, t, lane);
-  if (!p->a.settings.dropout.p) return;
-  THIS_INSTANCE(dropout_factors)(p->a.settings.dropout, t->row * p->a.keys, t->count * p->a.keys, t->spare);
+  if (!p->a.dropout.p) return;
+  THIS_INSTANCE(dropout_factors)(p->a.dropout, t->row * p->a.keys, t->count * p->a.keys, t->spare);
   into_panel(p->tape, t->factors, t->spare, p->a.keys, t->count, t->keys);
 }
 
 static void drop_out(const plan *p, const tile *t, real *panel) {
-  for (int64_t i = 0; p->a.settings.dropout.p && i < t->keys * PANEL; i += LANES) {
+  for (int64_t i = 0; p->a.dropout.p && i < t->keys * PANEL; i += LANES) {
     v_store(panel + i, v_load(panel + i) * v_load(t->factors + i));
   }
 }
@@ -154,11 +154,9 @@ static int make_workspaces(tg_tape *tape, plan *p, int64_t tiles) {
   return threads;
 }
 
-KERNEL(attention_forward)(tg_tape *tape, attention_call *call, bool saves_weights) {
-  const int64_t blocks = ceil_div(call->queries, PANEL);
-  call->settings.weights =
-      saves_weights ? tgi_keep(tape, call->heads * blocks * call->keys, PANEL * sizeof(real)) : NULL;
-  plan p = {tape, *call, blocks};
+KERNEL(attention_forward)(tg_tape *tape, const attention_call *call) {
+  _Static_assert(WIDEST_PANEL % PANEL == 0, "saved weights are counted in the widest panels");
+  plan p = {tape, *call, ceil_div(call->queries, PANEL)};
   const int threads = make_workspaces(tape, &p, call->heads * p.blocks);
   if (!failed(tape)) tgi_parallel(threads, call->heads * p.blocks, forward_tile, &p);
 }

@@ -1,4 +1,4 @@
-// Dropout. The mask is never stored: the closure and every replay draw it again from the captured stream.
+// Dropout. The mask is never stored: the closure and every replay draw it again from the stream, which is input 1.
 #include "ops/nn/dropout.h"
 
 #include "ops/core/rows.h"
@@ -6,7 +6,7 @@
 enum { TILE = 1024, BYTES_IN_RANDOM_BLOCK = WORDS_IN_RANDOM_BLOCK * sizeof(uint32_t) };
 
 typedef struct {
-  dropout_capture draw;
+  dropout_mask draw;
   const void *from;
   gradient to;
   int64_t count;
@@ -18,7 +18,7 @@ typedef struct {
 
 // An element is dropped if a uniform number is below p. Its first byte nearly always settles that; the rest is drawn,
 // from the far half of the stream, only if that byte is p's own.
-static void draw_mask(dropout_capture draw, int64_t start, int64_t count, real_bits kept[TILE]) {
+static void draw_mask(dropout_mask draw, int64_t start, int64_t count, real_bits kept[TILE]) {
   uint32_t words[TILE / sizeof(uint32_t)] = {0};
   tgi_random_words(draw.stream, (uint64_t)start / BYTES_IN_RANDOM_BLOCK, ceil_div(count, BYTES_IN_RANDOM_BLOCK), words);
   const uint8_t *bytes = (const uint8_t *)words, *end = bytes + count;
@@ -32,11 +32,11 @@ static void draw_mask(dropout_capture draw, int64_t start, int64_t count, real_b
   }
 }
 
-static real scale_of(dropout_capture draw) { return draw.p < 1 ? 1 / (1 - draw.p) : 0; }
+static real scale_of(dropout_mask draw) { return draw.p < 1 ? 1 / (1 - draw.p) : 0; }
 
 INLINE vec where_kept(const real_bits *kept, vec x) { return (vec)((mask)x & (mask)v_load((const real *)kept)); }
 
-KERNEL(dropout_factors)(dropout_capture draw, int64_t start, int64_t count, real *factors) {
+KERNEL(dropout_factors)(dropout_mask draw, int64_t start, int64_t count, real *factors) {
   const vec scale = v_splat(scale_of(draw));
   real_bits kept[TILE + LANES] = {0};
   for (int64_t done = 0, run; done < count; done += run) {
@@ -68,15 +68,16 @@ KERNEL(dropout_tiles)(const void *job, int64_t first, int64_t end) {
 
 KERNEL_TABLE(dropout_tiles, const void *, int64_t, int64_t);
 
+static double probability(const node *y) { return *(const double *)capture_of(y); }
+
 static void drop(const tg_tape *tape, const node *y, const void *from, gradient to) {
-  const dropout_job job = {*(const dropout_capture *)capture_of(y), from, to, numel_of(y)};
+  const dropout_job job = {{probability(y), stream_of(y->in[1])}, from, to, numel_of(y)};
   tgi_share(DISPATCH(dropout_tiles, tape, y->dtype), &job, ceil_div(numel_of(y), TILE), 0.6 * TILE);
 }
 
-static void dropout_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  if (tgi_give_value(tape, y, x->dtype, shape_of(x))) drop(tape, y, data_of(x), (gradient){data_of(y), false});
-}
+static void dropout_shape(tg_tape *tape, node *y) { tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[0])); }
+
+static void dropout_forward(tg_tape *tape, node *y) { drop(tape, y, data_of(y->in[0]), (gradient){data_of(y), false}); }
 
 // The gradient passes through the same mask.
 static void dropout_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -85,24 +86,29 @@ static void dropout_backward(tg_tape *tape, const node *y, const void *grad, con
 
 static tg_tensor dropout_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)input;
-  return tgi_record(tape, y->op, &grad, 1, capture_of(y));
+  return tgi_dropout(grad, probability(y), input_of(tape, y, 1));
 }
 
 OPERATION(dropout_op) = {.name = "dropout",
+                         .capture_size = sizeof(double),
+                         .shape = dropout_shape,
                          .forward = dropout_forward,
-                         .capture_size = sizeof(dropout_capture),
                          .backward = dropout_backward,
+                         .reads = INPUT(1),
                          .recorded = dropout_recorded,
+                         .unpromoted = INPUT(1),
                          .in_place = true};
 
-tg_tensor tgi_dropout(tg_tensor x, dropout_capture draw) { return tgi_run(x.tape, &dropout_op, &x, 1, &draw); }
+tg_tensor tgi_dropout(tg_tensor x, double p, tg_tensor drawn) {
+  return tgi_run(x.tape, &dropout_op, (const tg_tensor[]){x, drawn}, 2, &p);
+}
 
 tg_tensor tg_dropout(tg_tensor x, double p, bool training) {
   ENTER(x.tape);
   if (!node_of(x.tape, x)) return invalid(x.tape);
   if (!(p >= 0 && p <= 1)) return tgi_fail(x.tape, TG_ERROR_ARGUMENT, "p is %g; use a probability, from 0 to 1", p);
   if (!training || p == 0) return x;
-  return tgi_dropout(x, (dropout_capture){p, next_mask_stream(x.tape)});
+  return tgi_dropout(x, p, tgi_draw(x.tape, DRAW_MASK));
 }
 
 #endif

@@ -58,14 +58,21 @@ static void set_state(const node *y, void *to, const void *from) {
   }
 }
 
-static void run_forward(tg_tape *tape, node *y) {
+static void run_shape(tg_tape *tape, node *y) {
   recurrent_capture *c = capture_of(y);
   const recurrent_sizes *n = &c->n;
   const tg_dtype dtype = y->in[X]->dtype;
+  c->slopes = NULL;
   if (!check_shapes(tape, y, &c->n) || !tgi_give_value(tape, y, dtype, &TG_DIMS(state_count(n), n->batch, n->hidden)))
     return;
+  if (y->needs_grad) tgi_give_saved(tape, y, &c->slopes, n->time * n->batch * n->hidden * SLOPES, size_of(dtype));
+}
+
+static void run_forward(tg_tape *tape, node *y) {
+  const recurrent_capture *c = capture_of(y);
+  const recurrent_sizes *n = &c->n;
+  const tg_dtype dtype = y->dtype;
   const int64_t rows = n->time * n->batch, width = n->gates * n->hidden;
-  c->slopes = y->needs_grad ? tgi_keep(tape, rows * n->hidden, SLOPES * size_of(dtype)) : NULL;
   void *from_input = tgi_scratch(tape, rows * width, size_of(dtype));
   if (failed(tape) || !n->batch) return;
   set_state(y, data_of(y), data_of(y->in[FIRST_H]));
@@ -162,9 +169,10 @@ static tg_tensor recurrent_definition(tg_tape *tape, const node *y, const tg_ten
   return states;
 }
 
-#define RECURRENT                                                                              \
-  .forward = run_forward, .capture_size = sizeof(recurrent_capture), .backward = run_backward, \
-  .definition = recurrent_definition, .optional = 1U << BIAS_IH | 1U << BIAS_HH | 1U << FIRST_H | 1U << FIRST_C
+#define RECURRENT                                                                                                  \
+  .shape = run_shape, .forward = run_forward, .capture_size = sizeof(recurrent_capture), .backward = run_backward, \
+  .reads = INPUT(X) | INPUT(WEIGHT_IH) | INPUT(WEIGHT_HH) | RESULT, .definition = recurrent_definition,            \
+  .optional = 1U << BIAS_IH | 1U << BIAS_HH | 1U << FIRST_H | 1U << FIRST_C
 OPERATION(lstm_op) = {.name = "lstm", RECURRENT};
 OPERATION(gru_op) = {.name = "gru", RECURRENT};
 

@@ -1,89 +1,101 @@
 // Joining tensors. Each part's gradient is its own slice of the result's.
 #include "engine/walk.h"
-#include "ops/core/axes.h"
+#include "ops/shape/window.h"
+
+enum { MARKS = 32 };
 
 typedef struct {
   int axis;
-  bool new_axis;    // stack: each part is one place along an axis that it lacks
-  int64_t *starts;  // [parts + 1]: where each begins along the axis. Always saved.
+  int new_axis;          // stack: each part is one place along an axis that it lacks
+  int64_t each;          // the size of every part along the axis, or -1 if they differ
+  int64_t marks[MARKS];  // where some evenly spaced parts start, so that none is far to find
 } joint;
 
-// The result's shape, and the starts.
-static bool join_shapes(tg_tape *tape, const node *y, joint *at, tg_dims *shape) {
+static int64_t size_of_part(const node *y, int part) {
+  const joint *at = capture_of(y);
+  return at->new_axis ? 1 : shape_of(y->in[part])->at[at->axis];
+}
+
+static int parts_to_a_mark(const node *y) { return (int)ceil_div(y->input_count, MARKS); }
+
+static int64_t start_of_part(const node *y, int part) {
+  const joint *at = capture_of(y);
+  if (at->each >= 0) return part * at->each;
+  int64_t start = at->marks[part / parts_to_a_mark(y)];
+  for (int i = part - part % parts_to_a_mark(y); i < part; i++) start += size_of_part(y, i);
+  return start;
+}
+
+static void join_shape(tg_tape *tape, node *y) {
+  joint *at = capture_of(y);
   const tg_dims *first = shape_of(y->in[0]);
-  *shape = *first;
+  tg_dims shape = *first;
   if (!at->new_axis && first->count == 0) {
     tgi_fail(tape, TG_ERROR_SHAPE, "a tensor of rank 0 has no axis; join these with tg_stack");
-    return false;
+    return;
   }
-  if (!(at->new_axis ? tgi_insert_axis(tape, shape, &at->axis, 0) : tgi_check_axis(tape, shape, &at->axis)))
-    return false;
-  at->starts = tgi_keep(tape, (int64_t)y->input_count + 1, sizeof *at->starts);
-  if (!at->starts) return false;
-  at->starts[0] = 0;
-  for (int i = 0; i < y->input_count; i++) {
+  if (!(at->new_axis ? tgi_insert_axis(tape, &shape, &at->axis, 0) : tgi_check_axis(tape, &shape, &at->axis))) return;
+  at->each = size_of_part(y, 0);
+  int64_t end = 0;
+  for (int i = 0, spacing = parts_to_a_mark(y), marked = 0; i < y->input_count; i++) {
     const tg_dims *own = shape_of(y->in[i]);
     tg_dims expected = *first;
     if (!at->new_axis) expected.at[at->axis] = own->at[at->axis];
     if (!tgi_same_shape(own, &expected)) {
       tgi_fail(tape, TG_ERROR_SHAPE, "part %d is %s and part 0 is %s, but they %s", i, SHAPE_TEXT(own),
                SHAPE_TEXT(first), at->new_axis ? "must have one shape" : "may differ only along the joined axis");
-      return false;
+      return;
     }
+    if (i == (int64_t)marked * spacing) at->marks[marked++] = end;
+    if (size_of_part(y, i) != at->each) at->each = -1;
     // Past the limit the shape is refused, so the sum need not go on.
-    at->starts[i + 1] = smaller(at->starts[i] + (at->new_axis ? 1 : own->at[at->axis]), 2 * MAX_ELEMENTS);
+    end = smaller(end + size_of_part(y, i), 2 * MAX_ELEMENTS);
   }
-  shape->at[at->axis] = at->starts[y->input_count];
-  return true;
+  shape.at[at->axis] = end;
+  tgi_give_value(tape, y, y->in[0]->dtype, &shape);
 }
 
 // Seen as matrices with one row for each place before the axis, a part is some of the result's columns.
-typedef struct {
-  tg_dims shape, own_strides, joined_strides;
-  int64_t offset;
-} columns;
-
-static columns columns_of(const node *y, int part) {
-  const joint *at = capture_of(y);
-  const axis_split split = tgi_split_at(shape_of(y), at->axis);
-  const int64_t width = (at->starts[part + 1] - at->starts[part]) * split.inner;
-  return (columns){TG_DIMS(split.outer, width), TG_DIMS(width, 1), TG_DIMS(split.size * split.inner, 1),
-                   at->starts[part] * split.inner};
-}
-
-static void join_forward(tg_tape *tape, node *y) {
-  tg_dims shape;
-  if (!join_shapes(tape, y, capture_of(y), &shape) || !tgi_give_value(tape, y, y->in[0]->dtype, &shape)) return;
+// This copies the parts into `joined`; or, if there is an `into`, their gradients out of it.
+static void copy_parts(const tg_tape *tape, const node *y, tg_dtype dtype, void *joined, const gradient *into) {
+  const axis_split split = tgi_split_at(shape_of(y), ((const joint *)capture_of(y))->axis);
+  const tg_dims joined_strides = TG_DIMS(split.size * split.inner, 1);
   for (int i = 0; numel_of(y) && i < y->input_count; i++) {
-    const columns part = columns_of(y, i);
-    const strided_copy copy = {element_at(data_of(y), y->dtype, part.offset), data_of(y->in[i]), part.joined_strides,
-                               part.own_strides, false};
-    tgi_copy_strided(tape, y->dtype, &part.shape, &copy);
+    const int64_t width = size_of_part(y, i) * split.inner;
+    const strided_copy copy = into
+                                  ? (strided_copy){into[i].data, joined, TG_DIMS(width, 1), joined_strides, into[i].add}
+                                  : (strided_copy){joined, data_of(y->in[i]), joined_strides, TG_DIMS(width, 1)};
+    if (copy.to) tgi_copy_strided(tape, dtype, &TG_DIMS(split.outer, width), &copy);
+    joined = element_at(joined, dtype, width);
   }
 }
+
+static void join_forward(tg_tape *tape, node *y) { copy_parts(tape, y, y->dtype, data_of(y), NULL); }
 
 static void join_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const tg_dtype dtype = real_type(y->dtype);
-  for (int i = 0; numel_of(y) && i < y->input_count; i++) {
-    if (!into[i].data) continue;
-    const columns part = columns_of(y, i);
-    const strided_copy copy = {into[i].data, element_at(grad, dtype, part.offset), part.own_strides,
-                               part.joined_strides, into[i].add};
-    tgi_copy_strided(tape, dtype, &part.shape, &copy);
-  }
+  copy_parts(tape, y, real_type(y->dtype), (void *)grad, into);
 }
 
 static tg_tensor join_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
   const joint *at = capture_of(y);
-  if (at->new_axis) return tg_select(grad, at->axis, input);
-  return tg_slice(grad, at->axis, at->starts[input], at->starts[input + 1], 1);
+  const int64_t start = start_of_part(y, input);
+  return at->new_axis ? tg_select(grad, at->axis, start)
+                      : tg_slice(grad, at->axis, start, start + size_of_part(y, input), 1);
 }
 
-#define JOINS(op_name)                                                                                    \
-  {                                                                                                       \
-    .name = (op_name), .forward = join_forward, .capture_size = sizeof(joint), .backward = join_backward, \
-    .recorded = join_recorded, .types = TAKES_ANY                                                         \
+static tensor_window join_window(const node *y, int input) {
+  const joint *at = capture_of(y);
+  tensor_window part = whole_window(shape_of(y));
+  narrow_window(&part, at->axis, start_of_part(y, input), size_of_part(y, input), 1);
+  if (at->new_axis) drop_axes(&part, 1U << at->axis);
+  return part;
+}
+
+#define JOINS(op_name)                                                                                      \
+  {                                                                                                         \
+    .name = (op_name), .capture_size = sizeof(joint), .shape = join_shape, .forward = join_forward,         \
+    .backward = join_backward, .recorded = join_recorded, .written_window = join_window, .types = TAKES_ANY \
   }
 OPERATION(concat_op) = JOINS("concat");
 OPERATION(stack_op) = JOINS("stack");

@@ -16,7 +16,7 @@ static bool check_index_shape(tg_tape *tape, const node *y) {
     tgi_fail(tape, TG_ERROR_SHAPE, "indices %s must have the rank of %s, and be no larger except along axis %d",
              SHAPE_TEXT(indices), SHAPE_TEXT(x), *axis);
   }
-  return fits;
+  return fits && tgi_check_index_type(tape, y->in[1]);
 }
 
 // The table is shaped like x, and the picked elements like the indices.
@@ -55,8 +55,11 @@ INLINE void move_elements(tg_tape *tape, const node *y, tg_dtype dtype, void *to
 
 // ---- gather ----
 
+static void gather_shape(tg_tape *tape, node *y) {
+  if (check_index_shape(tape, y)) tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[1]));
+}
+
 static void gather_forward(tg_tape *tape, node *y) {
-  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[1]))) return;
   move_elements(tape, y, y->dtype, data_of(y), data_of(y->in[0]), COPY_TO_PICKED);
 }
 
@@ -69,12 +72,15 @@ static tg_tensor gather_recorded(tg_tape *tape, const node *y, int input, tg_ten
 }
 
 OPERATION(gather_op) = {.name = "gather",
+                        .shape = gather_shape,
                         .forward = gather_forward,
                         .capture_size = sizeof(int),
                         .backward = gather_backward,
+                        .reads = INPUT(1),
                         .recorded = gather_recorded,
                         .types = TAKES_ANY,
-                        .unpromoted = 1U << 1};
+                        .unpromoted = INPUT(1),
+                        .refuses_values = true};
 
 tg_tensor tg_gather(tg_tensor x, int axis, tg_tensor indices) {
   tg_tape *tape = TAPE_OF(x, indices);
@@ -84,9 +90,12 @@ tg_tensor tg_gather(tg_tensor x, int axis, tg_tensor indices) {
 
 // ---- scatter_add. Its source has been cut down to the indices' shape. ----
 
+static void scatter_add_shape(tg_tape *tape, node *y) {
+  if (check_index_shape(tape, y)) tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[0]));
+}
+
 static void scatter_add_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  if (!check_index_shape(tape, y) || !tgi_give_value(tape, y, x->dtype, shape_of(x))) return;
   tgi_store(tape, y->dtype, data_of(y), data_of(x), numel_of(y), false);
   move_elements(tape, y, y->dtype, data_of(y), data_of(y->in[2]), ADD_TO_TABLE);
 }
@@ -101,12 +110,15 @@ static tg_tensor scatter_add_recorded(tg_tape *tape, const node *y, int input, t
 }
 
 OPERATION(scatter_add_op) = {.name = "scatter_add",
+                             .shape = scatter_add_shape,
                              .forward = scatter_add_forward,
                              .capture_size = sizeof(int),
                              .backward = scatter_add_backward,
+                             .reads = INPUT(1),
                              .recorded = scatter_add_recorded,
                              .types = TAKES_NUMBERS,
-                             .unpromoted = 1U << 1};
+                             .unpromoted = INPUT(1),
+                             .refuses_values = true};
 
 static tg_tensor cut_source(tg_tape *tape, tg_tensor source, tg_tensor indices) {
   const node *from = node_of(tape, source), *at = node_of(tape, indices);

@@ -70,31 +70,32 @@ static bool picked_shape(tg_tape *tape, const node *y, tg_dims *shape) {
     return false;
   }
   *shape = *shape_of(x);
-  shape->at[*axis] = numel_of(indices);
-  return true;
+  if (shape->count) shape->at[*axis] = numel_of(indices);
+  return tgi_check_index_type(tape, indices);
 }
 
 // ---- index_select and embedding ----
 
-static void pick_into(tg_tape *tape, node *y, const tg_dims *shape) {
-  picking plan;
-  if (!plan_picking(tape, y, &plan) || !tgi_give_value(tape, y, y->in[0]->dtype, shape)) return;
-  pick_rows(data_of(y), data_of(y->in[0]), y->dtype, &plan);
-}
-
-static void index_select_forward(tg_tape *tape, node *y) {
+static void index_select_shape(tg_tape *tape, node *y) {
   tg_dims shape;
-  if (picked_shape(tape, y, &shape)) pick_into(tape, y, &shape);
+  if (picked_shape(tape, y, &shape)) tgi_give_value(tape, y, y->in[0]->dtype, &shape);
 }
 
-static void embedding_forward(tg_tape *tape, node *y) {
+static void embedding_shape(tg_tape *tape, node *y) {
   const tg_dims *table = shape_of(y->in[0]);
   if (table->count != 2) {
     tgi_fail(tape, TG_ERROR_SHAPE, "the table, which comes second, is %s, not [rows, features]", SHAPE_TEXT(table));
     return;
   }
   tg_dims shape = *shape_of(y->in[1]);
-  if (tgi_insert_axis(tape, &shape, &(int){-1}, table->at[1])) pick_into(tape, y, &shape);
+  if (tgi_insert_axis(tape, &shape, &(int){-1}, table->at[1]) && tgi_check_index_type(tape, y->in[1])) {
+    tgi_give_value(tape, y, y->in[0]->dtype, &shape);
+  }
+}
+
+static void pick_forward(tg_tape *tape, node *y) {
+  picking plan;
+  if (plan_picking(tape, y, &plan)) pick_rows(data_of(y), data_of(y->in[0]), y->dtype, &plan);
 }
 
 static void pick_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -113,20 +114,26 @@ static tg_tensor embedding_recorded(tg_tape *tape, const node *y, int input, tg_
 }
 
 OPERATION(index_select_op) = {.name = "index_select",
-                              .forward = index_select_forward,
+                              .shape = index_select_shape,
+                              .forward = pick_forward,
                               .capture_size = sizeof(int),
                               .backward = pick_backward,
+                              .reads = INPUT(1),
                               .recorded = index_select_recorded,
                               .types = TAKES_ANY,
-                              .unpromoted = 1U << 1};
+                              .unpromoted = INPUT(1),
+                              .refuses_values = true};
 
 OPERATION(embedding_op) = {.name = "embedding",
-                           .forward = embedding_forward,
+                           .shape = embedding_shape,
+                           .forward = pick_forward,
                            .capture_size = sizeof(int),
                            .backward = pick_backward,
+                           .reads = INPUT(1),
                            .recorded = embedding_recorded,
                            .types = TAKES_ANY,
-                           .unpromoted = 1U << 1};
+                           .unpromoted = INPUT(1),
+                           .refuses_values = true};
 
 tg_tensor tg_index_select(tg_tensor x, int axis, tg_tensor indices) {
   tg_tape *tape = TAPE_OF(x, indices);
@@ -142,10 +149,9 @@ tg_tensor tg_embedding(tg_tensor indices, tg_tensor table) {
 
 // ---- index_add ----
 
-static void index_add_forward(tg_tape *tape, node *y) {
+static void index_add_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0], *source = y->in[2];
   tg_dims shape;
-  picking plan;
   if (!picked_shape(tape, y, &shape)) return;
   if (!tgi_same_shape(shape_of(source), &shape)) {
     tgi_fail(tape, TG_ERROR_SHAPE, "the source is %s, but indices %s along axis %d of %s need %s",
@@ -153,9 +159,14 @@ static void index_add_forward(tg_tape *tape, node *y) {
              SHAPE_TEXT(shape_of(x)), SHAPE_TEXT(&shape));
     return;
   }
-  if (!plan_picking(tape, y, &plan) || !tgi_give_value(tape, y, x->dtype, shape_of(x))) return;
-  tgi_store(tape, y->dtype, data_of(y), data_of(x), numel_of(y), false);
-  add_rows(tape, y->dtype, data_of(y), data_of(source), &plan, true);
+  tgi_give_value(tape, y, x->dtype, shape_of(x));
+}
+
+static void index_add_forward(tg_tape *tape, node *y) {
+  picking plan;
+  if (!plan_picking(tape, y, &plan)) return;
+  tgi_store(tape, y->dtype, data_of(y), data_of(y->in[0]), numel_of(y), false);
+  add_rows(tape, y->dtype, data_of(y), data_of(y->in[2]), &plan, true);
 }
 
 static void index_add_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -170,12 +181,15 @@ static tg_tensor index_add_recorded(tg_tape *tape, const node *y, int input, tg_
 }
 
 OPERATION(index_add_op) = {.name = "index_add",
+                           .shape = index_add_shape,
                            .forward = index_add_forward,
                            .capture_size = sizeof(int),
                            .backward = index_add_backward,
+                           .reads = INPUT(1),
                            .recorded = index_add_recorded,
                            .types = TAKES_NUMBERS,
-                           .unpromoted = 1U << 1};
+                           .unpromoted = INPUT(1),
+                           .refuses_values = true};
 
 tg_tensor tg_index_add(tg_tensor x, int axis, tg_tensor indices, tg_tensor source) {
   tg_tape *tape = TAPE_OF(x, indices, source);

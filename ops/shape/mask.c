@@ -5,8 +5,7 @@
 #include "ops/core/axes.h"
 
 typedef struct {
-  int64_t diagonal;
-  bool upper;
+  int64_t diagonal, upper;
 } triangle;
 
 // Stores or adds the triangle of each matrix, in y's shape. Storing puts zeros in the rest.
@@ -22,13 +21,17 @@ static void copy_triangle(const tg_tape *tape, const node *y, tg_dtype dtype, vo
   }
 }
 
-static void triangle_forward(tg_tape *tape, node *y) {
+static void triangle_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0];
   if (shape_of(x)->count < 2) {
     tgi_fail(tape, TG_ERROR_SHAPE, "%s is not [..., rows, columns]", SHAPE_TEXT(shape_of(x)));
-  } else if (tgi_give_value(tape, y, x->dtype, shape_of(x))) {
-    copy_triangle(tape, y, y->dtype, data_of(y), data_of(x), false);
+  } else {
+    tgi_give_value(tape, y, x->dtype, shape_of(x));
   }
+}
+
+static void triangle_forward(tg_tape *tape, node *y) {
+  copy_triangle(tape, y, y->dtype, data_of(y), data_of(y->in[0]), false);
 }
 
 static void triangle_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -41,10 +44,10 @@ static tg_tensor triangle_recorded(tg_tape *tape, const node *y, int input, tg_t
   return kept->upper ? tg_triu(grad, kept->diagonal) : tg_tril(grad, kept->diagonal);
 }
 
-#define KEEPS_TRIANGLE(op_name)                                                                                      \
-  {                                                                                                                  \
-    .name = (op_name), .forward = triangle_forward, .capture_size = sizeof(triangle), .backward = triangle_backward, \
-    .recorded = triangle_recorded, .types = TAKES_ANY                                                                \
+#define KEEPS_TRIANGLE(op_name)                                                                                \
+  {                                                                                                            \
+    .name = (op_name), .shape = triangle_shape, .forward = triangle_forward, .capture_size = sizeof(triangle), \
+    .backward = triangle_backward, .recorded = triangle_recorded, .types = TAKES_ANY                           \
   }
 OPERATION(tril_op) = KEEPS_TRIANGLE("tril");
 OPERATION(triu_op) = KEEPS_TRIANGLE("triu");

@@ -84,30 +84,53 @@ tg_tensor tg_eye(tg_tape *tape, tg_dtype dtype, int64_t rows, int64_t columns) {
 }
 
 // The capture is the number of classes.
-static void one_hot_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[0];
-  int64_t classes = *(const int64_t *)capture_of(y);
-  if (classes < -1 || (classes == -1 && numel_of(x) == 0)) {
-    tgi_fail(tape, TG_ERROR_ARGUMENT, "%" PRId64 " classes for indices %s; give their number", classes,
-             SHAPE_TEXT(shape_of(x)));
-    return;
+static void one_hot_shape(tg_tape *tape, node *y) {
+  tg_dims shape = *shape_of(y->in[0]);
+  if (tgi_check_index_type(tape, y->in[0]) &&
+      tgi_insert_axis(tape, &shape, &(int){-1}, *(const int64_t *)capture_of(y))) {
+    tgi_give_value(tape, y, TG_I64, &shape);
   }
-  const int64_t *indices = tgi_checked_indices(tape, x, classes == -1 ? MAX_ELEMENTS : classes);
+}
+
+static void one_hot_forward(tg_tape *tape, node *y) {
+  const int64_t classes = *(const int64_t *)capture_of(y), *indices = tgi_checked_indices(tape, y->in[0], classes);
   if (!indices) return;
-  for (int64_t i = 0; i < numel_of(x); i++) classes = larger(classes, indices[i] + 1);
-  tg_dims shape = *shape_of(x);
-  if (!tgi_insert_axis(tape, &shape, &(int){-1}, classes) || !tgi_give_value(tape, y, TG_I64, &shape)) return;
   tgi_fill(data_of(y), TG_I64, numel_of(y), 0);
-  for (int64_t i = 0; i < numel_of(x); i++) ((int64_t *)data_of(y))[i * classes + indices[i]] = 1;
+  for (int64_t i = 0; i < numel_of(y->in[0]); i++) ((int64_t *)data_of(y))[i * classes + indices[i]] = 1;
 }
 
 OPERATION(one_hot_op) = {.name = "one_hot",
-                         .forward = one_hot_forward,
                          .capture_size = sizeof(int64_t),
+                         .shape = one_hot_shape,
+                         .forward = one_hot_forward,
                          .types = TAKES_ANY,
-                         .unpromoted = 1U << 0};
+                         .unpromoted = INPUT(0),
+                         .refuses_values = true};
+
+// The largest index + 1.
+static int64_t count_classes(tg_tape *tape, const node *x) {
+  if (tape->modes.trace) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT,
+             "with -1 classes the result's shape depends on the indices, which a program cannot plan for; give their "
+             "number");
+    return 0;
+  }
+  const int64_t *indices = tgi_checked_indices(tape, x, MAX_ELEMENTS);
+  int64_t classes = 0;
+  for (int64_t i = 0; indices && i < numel_of(x); i++) classes = larger(classes, indices[i] + 1);
+  tgi_arena_rewind(&tape->memory.scratch, 0);
+  return classes;
+}
 
 tg_tensor tg_one_hot(tg_tensor indices, int64_t classes) {
-  ENTER(indices.tape);
-  return tgi_record(indices.tape, &one_hot_op, &indices, 1, &classes);
+  tg_tape *tape = indices.tape;
+  ENTER(tape);
+  const node *x = node_of(tape, indices);
+  if (!x) return invalid(tape);
+  if (classes < -1 || (classes == -1 && numel_of(x) == 0)) {
+    return tgi_fail(tape, TG_ERROR_ARGUMENT, "%" PRId64 " classes for indices %s; give their number", classes,
+                    SHAPE_TEXT(shape_of(x)));
+  }
+  if (classes == -1) classes = count_classes(tape, x);
+  return tgi_record(tape, &one_hot_op, &indices, 1, &classes);
 }

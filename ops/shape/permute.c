@@ -15,12 +15,17 @@ static int axis_to_transpose(const row_walk *walk, tg_dtype dtype) {
   return -1;
 }
 
+static tg_dims permuted_strides(const tg_dims *shape, const tg_dims *axes) {
+  const tg_dims own = tgi_strides(shape);
+  tg_dims strides = {.count = axes->count};
+  for (int i = 0; i < axes->count; i++) strides.at[i] = own.at[axes->at[i]];
+  return strides;
+}
+
 // Stores or adds `from`, read with its axes reordered, into `to`, which has the reordered shape.
 static void copy_permuted(tg_tape *tape, tg_dtype dtype, gradient to, const tg_dims *to_shape, const void *from,
                           const tg_dims *from_shape, const tg_dims *axes) {
-  const tg_dims own_strides = tgi_strides(from_shape);
-  strided_copy copy = {to.data, from, tgi_strides(to_shape), {.count = axes->count}, to.add};
-  for (int i = 0; i < axes->count; i++) copy.from_strides.at[i] = own_strides.at[axes->at[i]];
+  const strided_copy copy = {to.data, from, tgi_strides(to_shape), permuted_strides(from_shape, axes), to.add};
   row_walk walk;
   tgi_plan_walk(&walk, to_shape, (const tg_dims[]){copy.to_strides, copy.from_strides}, 2);
   const int axis = walk.rows ? axis_to_transpose(&walk, dtype) : -1;
@@ -48,7 +53,7 @@ static tg_dims inverse_of(const tg_dims *axes) {
 }
 
 // The capture is the list of axes, made non-negative here.
-static void permute_forward(tg_tape *tape, node *y) {
+static void permute_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0];
   tg_dims *axes = capture_of(y), shape = *shape_of(x);
   unsigned chosen;
@@ -61,8 +66,13 @@ static void permute_forward(tg_tape *tape, node *y) {
     if (axes->at[i] < 0) axes->at[i] += shape.count;
     shape.at[i] = shape_of(x)->at[axes->at[i]];
   }
-  if (!tgi_give_value(tape, y, x->dtype, &shape)) return;
-  copy_permuted(tape, y->dtype, (gradient){data_of(y), false}, shape_of(y), data_of(x), shape_of(x), axes);
+  tgi_clear_unused(axes);
+  tgi_give_value(tape, y, x->dtype, &shape);
+}
+
+static void permute_forward(tg_tape *tape, node *y) {
+  const node *x = y->in[0];
+  copy_permuted(tape, y->dtype, (gradient){data_of(y), false}, shape_of(y), data_of(x), shape_of(x), capture_of(y));
 }
 
 static void permute_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
@@ -75,11 +85,17 @@ static tg_tensor permute_recorded(tg_tape *tape, const node *y, int input, tg_te
   return tg_permute(grad, inverse_of(capture_of(y)));
 }
 
+static tensor_window permute_window(const node *y) {
+  return (tensor_window){*shape_of(y), permuted_strides(shape_of(y->in[0]), capture_of(y)), 0};
+}
+
 OPERATION(permute_op) = {.name = "permute",
+                         .shape = permute_shape,
                          .forward = permute_forward,
                          .capture_size = sizeof(tg_dims),
                          .backward = permute_backward,
                          .recorded = permute_recorded,
+                         .read_window = permute_window,
                          .types = TAKES_ANY};
 
 tg_tensor tg_permute(tg_tensor x, tg_dims axes) {

@@ -6,9 +6,10 @@
 
 static void reshape_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const tg_dims *asked = capture_of(y);
+  tg_dims *asked = capture_of(y);
   tg_dims shape = *asked;
   if (!tgi_check_rank(tape, &shape)) return;
+  tgi_clear_unused(asked);
   int64_t *inferred = NULL, known;
   for (int i = 0; i < shape.count; i++) {
     if (shape.at[i] >= 0) continue;

@@ -3,14 +3,9 @@
 
 #include "ops/shape/window.h"
 
-OPERATION(select_op) = READS_WINDOW("select");
-OPERATION(flip_op) = READS_WINDOW("flip");
-OPERATION(diagonal_op) = READS_WINDOW("diagonal");
-
-static void drop_axes(tensor_window *part, unsigned chosen) {
-  part->shape = tgi_reduced_shape(&part->shape, chosen, false);
-  part->strides = tgi_reduced_shape(&part->strides, chosen, false);
-}
+OPERATION(select_op) = {READS_WINDOW("select")};
+OPERATION(flip_op) = {READS_WINDOW("flip")};
+OPERATION(diagonal_op) = {READS_WINDOW("diagonal")};
 
 tg_tensor tg_select(tg_tensor x, int axis, int64_t index) {
   ENTER(x.tape);
@@ -25,7 +20,7 @@ tg_tensor tg_select(tg_tensor x, int axis, int64_t index) {
   tensor_window part = whole_window(shape_of(n));
   narrow_window(&part, axis, index < 0 ? index + size : index, 1, 1);
   drop_axes(&part, 1U << axis);
-  return tgi_record(x.tape, &select_op, &x, 1, &part);
+  return tgi_record(x.tape, &select_op, &x, 1, &(reading){part, axis});
 }
 
 // Going backwards, the bounds lie in [-1, size - 1] rather than [0, size].
@@ -43,7 +38,7 @@ tg_tensor tg_slice(tg_tensor x, int axis, int64_t start, int64_t stop, int64_t s
   const int64_t distance = clamp_bound(stop, size, step < 0) - start;
   tensor_window part = whole_window(shape_of(n));
   narrow_window(&part, axis, start, distance * direction > 0 ? (distance - direction) / step + 1 : 0, step);
-  return tgi_read_window(x, &part);
+  return tgi_read_along(x, axis, &part);
 }
 
 static bool check_sizes(tg_tape *tape, const tg_dims *shape, int axis, const int64_t *sizes, int count) {
@@ -93,7 +88,7 @@ tg_tensor tg_flip(tg_tensor x, tg_dims axes) {
   for (int axis = 0; axes.count && axis < shape_of(n)->count; axis++) {
     if (has_bit(chosen, axis)) narrow_window(&part, axis, shape_of(n)->at[axis] - 1, shape_of(n)->at[axis], -1);
   }
-  return tgi_record(x.tape, &flip_op, &x, 1, &part);
+  return tgi_record(x.tape, &flip_op, &x, 1, &(reading){part, SEVERAL_AXES});
 }
 
 tg_tensor tg_diagonal(tg_tensor x, int64_t offset, int axis_a, int axis_b) {
@@ -114,5 +109,5 @@ tg_tensor tg_diagonal(tg_tensor x, int64_t offset, int axis_a, int axis_b) {
   drop_axes(&part, both);
   part.shape.at[part.shape.count++] = count;
   part.strides.at[part.strides.count++] = stride;
-  return tgi_record(x.tape, &diagonal_op, &x, 1, &part);
+  return tgi_record(x.tape, &diagonal_op, &x, 1, &(reading){part, SEVERAL_AXES});
 }

@@ -6,8 +6,7 @@
 #include "ops/core/axes.h"
 
 typedef struct {
-  int axis;
-  bool descending;
+  int axis, descending;
   int64_t count;  // how many to keep
 } ordering;
 
@@ -56,13 +55,18 @@ static const entry *first_in_order(entry *from, entry *to, int64_t size, int64_t
   return from;
 }
 
+static void argsort_shape(tg_tape *tape, node *y) {
+  const ordering *order = capture_of(y);
+  tg_dims shape = *shape_of(y->in[0]);
+  shape.at[order->axis] = order->count;
+  tgi_give_value(tape, y, TG_I64, &shape);
+}
+
 static void argsort_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
   const ordering *order = capture_of(y);
   const axis_split split = tgi_split_at(shape_of(x), order->axis);
-  tg_dims shape = *shape_of(x);
-  shape.at[order->axis] = order->count;
-  if (!tgi_give_value(tape, y, TG_I64, &shape) || numel_of(y) == 0) return;
+  if (numel_of(y) == 0) return;
   entry *entries = tgi_scratch(tape, 2 * split.size, sizeof *entries);
   const uint64_t reverse = order->descending ? UINT64_MAX : 0;
   for (int64_t line = 0; entries && line < split.outer * split.inner; line++) {
@@ -77,6 +81,7 @@ static void argsort_forward(tg_tape *tape, node *y) {
 }
 
 OPERATION(argsort_op) = {.name = "argsort",
+                         .shape = argsort_shape,
                          .forward = argsort_forward,
                          .capture_size = sizeof(ordering),
                          .types = TAKES_ANY,

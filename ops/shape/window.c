@@ -24,29 +24,49 @@ static bool is_contiguous(const tensor_window *part) {
   return true;
 }
 
-void tgi_window_forward(tg_tape *tape, node *y) {
+static void clear_window(tensor_window *part) {
+  tgi_clear_unused(&part->shape);
+  tgi_clear_unused(&part->strides);
+}
+
+// If x never changes, sharing it is as good as a copy.
+void tgi_window_shape(tg_tape *tape, node *y) {
   const node *x = y->in[0];
-  const tensor_window *part = capture_of(y);
-  if (numel_of(x) && !variable_of(x) && is_contiguous(part)) {  // x never changes, so sharing it is as good as a copy
-    tgi_give_view(tape, y, x, &part->shape, part->offset);
-  } else if (tgi_give_value(tape, y, x->dtype, &part->shape) && numel_of(y)) {
-    copy_out(tape, x->dtype, part, data_of(y), data_of(x), false);
+  reading *read = capture_of(y);
+  clear_window(&read->part);
+  read->is_view = numel_of(x) && x->has_body && !variable_of(x) && is_contiguous(&read->part);
+  if (read->is_view) {
+    tgi_give_view(tape, y, x, &read->part.shape, read->part.offset);
+  } else {
+    tgi_give_value(tape, y, x->dtype, &read->part.shape);
   }
 }
 
+void tgi_window_forward(tg_tape *tape, node *y) {
+  const reading *read = capture_of(y);
+  if (!read->is_view && numel_of(y)) copy_out(tape, y->dtype, &read->part, data_of(y), data_of(y->in[0]), false);
+}
+
 void tgi_window_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const reading *read = capture_of(y);
   if (numel_of(y) < numel_of(y->in[0])) tgi_ready_to_add(into[0], y->in[0]);
-  if (numel_of(y)) copy_in(tape, real_type(y->dtype), capture_of(y), into[0].data, grad, into[0].add);
+  if (numel_of(y)) copy_in(tape, real_type(y->dtype), &read->part, into[0].data, grad, into[0].add);
 }
 
 tg_tensor tgi_window_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
-  return tgi_write_window(grad, capture_of(y), shape_of(y->in[input]), 0);
+  return tgi_write_window(grad, &((const reading *)capture_of(y))->part, shape_of(y->in[input]), 0);
 }
 
-OPERATION(slice_op) = READS_WINDOW("slice");
+tensor_window tgi_window_read(const node *y) { return ((const reading *)capture_of(y))->part; }
 
-tg_tensor tgi_read_window(tg_tensor x, const tensor_window *part) { return tgi_record(x.tape, &slice_op, &x, 1, part); }
+OPERATION(slice_op) = {READS_WINDOW("slice")};
+
+tg_tensor tgi_read_along(tg_tensor x, int axis, const tensor_window *part) {
+  return tgi_record(x.tape, &slice_op, &x, 1, &(reading){*part, axis});
+}
+
+tg_tensor tgi_read_window(tg_tensor x, const tensor_window *part) { return tgi_read_along(x, SEVERAL_AXES, part); }
 
 // ---- Writing ----
 
@@ -56,10 +76,16 @@ typedef struct {
   double fill;
 } padding;
 
+static void pad_shape(tg_tape *tape, node *y) {
+  padding *pad = capture_of(y);
+  clear_window(&pad->part);
+  tgi_clear_unused(&pad->shape);
+  tgi_give_value(tape, y, y->in[0]->dtype, &pad->shape);
+}
+
 static void pad_forward(tg_tape *tape, node *y) {
   const node *x = y->in[0];
   const padding *pad = capture_of(y);
-  if (!tgi_give_value(tape, y, x->dtype, &pad->shape)) return;
   if (numel_of(x) < numel_of(y)) tgi_fill(data_of(y), y->dtype, numel_of(y), pad->fill);
   if (numel_of(x)) copy_in(tape, y->dtype, &pad->part, data_of(y), data_of(x), false);
 }
@@ -74,11 +100,18 @@ static tg_tensor pad_recorded(tg_tape *tape, const node *y, int input, tg_tensor
   return tgi_read_window(grad, &((const padding *)capture_of(y))->part);
 }
 
+static tensor_window pad_window(const node *y, int input) {
+  (void)input;
+  return ((const padding *)capture_of(y))->part;
+}
+
 OPERATION(pad_op) = {.name = "pad",
+                     .shape = pad_shape,
                      .forward = pad_forward,
                      .capture_size = sizeof(padding),
                      .backward = pad_backward,
                      .recorded = pad_recorded,
+                     .written_window = pad_window,
                      .types = TAKES_ANY};
 
 tg_tensor tgi_write_window(tg_tensor x, const tensor_window *part, const tg_dims *shape, double fill) {

@@ -64,7 +64,7 @@ static void expect_match(const sample *s, const char *what, tg_tensor got, tg_te
 static void check_nodes(const sample *s, uint32_t first, tg_dtype dtype) {
   for (uint32_t index = first, end = node_count(); index < end; index++) {
     const node *y = node_at(t, index);
-    if (!y->op) continue;
+    if (!y->op || y->op->has_effect) continue;
     tg_tensor in[MAX_CASE_INPUTS];
     for (int i = 0; i < y->input_count; i++) in[i] = input_of(t, y, i);
     EXPECT_SAME(tgi_record(t, y->op, in, y->input_count, capture_of(y)), handle_of(t, y), 0);

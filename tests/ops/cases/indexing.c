@@ -78,7 +78,17 @@ static long double spaced(const plain *in, const int64_t *at) { return 1 + 8.0L 
 static tg_tensor eye(tg_tensor x) { return tg_eye(x.tape, tg_dtype_of(x), tg_shape(x).at[0], tg_shape(x).at[1]); }
 static long double on_diagonal(const plain *in, const int64_t *at) { return (void)in, at[0] == at[1]; }
 
+// Random tensors, made certain: tests/engine/random_test.c looks at their distributions.
+static tg_tensor uniform(tg_tensor x) { return tg_floor(tg_uniform(x.tape, TG_F64, tg_shape(x), 3, 4)); }
+static tg_tensor normal(tg_tensor x) { return tg_normal(x.tape, TG_F64, tg_shape(x), 3, 0); }
+static long double three(const plain *in, const int64_t *at) { return (void)in, (void)at, 3; }
+static tg_tensor randperm(tg_tensor x) { return tg_sort(tg_randperm(x.tape, tg_numel(x)), 0, false, NULL); }
+static long double place(const plain *in, const int64_t *at) { return (void)in, at[0]; }
+
 static const op_case indexing_cases[] = {
+    {"uniform", {{"a A", .kind = INDICES, .below = "2"}}, uniform, .element = three, "a A"},
+    {"normal", {{"a A", .kind = INDICES, .below = "2"}}, normal, .element = three, "a A"},
+    {"randperm", {{"A", .kind = CONSTANTS}}, randperm, .element = place, "A"},
     {"index_select",
      {{"a b A"}, {"c+2", BELOW("b")}},
      .binary = select_rows,
