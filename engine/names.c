@@ -58,3 +58,11 @@ variable *tgi_find_variable(const tg_tape *tape, const char *name) {
   while (found && strcmp(found->text, name) != 0) found = found->next;
   return found ? found->of : NULL;
 }
+
+const char *tgi_after_prefix(const char *name, const char *prefix) {
+  const size_t length = prefix ? strlen(prefix) : 0;
+  if (length && strncmp(name, prefix, length) != 0) return NULL;
+  const char *rest = name + length;
+  if (!length || prefix[length - 1] == '.' || !*rest) return rest;
+  return *rest == '.' ? rest + 1 : NULL;
+}

@@ -9,6 +9,7 @@ struct name_entry {
   const char *text;
   variable *of;
   name_entry *next;  // in its bucket
+  name_entry *tied;  // the variable's next name
 };
 
 // False if memory ran out.
@@ -18,3 +19,7 @@ void tgi_free_names(tg_tape *tape);
 
 // The parameter or state with this name, or null.
 variable *tgi_find_variable(const tg_tape *tape, const char *name);
+
+// What follows `prefix` in a name, or null if the name does not start with it. A prefix stands for whole parts of a
+// name, with or without the dot that ends them. Null or "" starts every name.
+const char *tgi_after_prefix(const char *name, const char *prefix);

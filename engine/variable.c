@@ -90,9 +90,17 @@ variable *tgi_variable_of(tg_tape *tape, tg_tensor x) {
   return NULL;
 }
 
+static void drop_names(tg_tape *tape, const variable *of) {
+  for (name_entry *entry = names_of(of), *next; entry; entry = next) {
+    next = entry->tied;
+    tgi_remove_name(tape, entry);
+    if (entry != names_of(of)) tgi_pool_give(tape, entry);
+  }
+}
+
 void tgi_drop_variables(tg_tape *tape, uint32_t first_node) {
   for (; tape->variables && tape->variables->node->index >= first_node; tape->variables = tape->variables->older) {
-    if (tape->variables->name) tgi_remove_name(tape, (const name_entry *)tape->variables->name - 1);
+    drop_names(tape, tape->variables);
     tgi_clear_grad(tape, tape->variables);
   }
 }
@@ -112,7 +120,7 @@ tg_status tgi_overwrite(tg_tape *tape, const operation *op, const tg_tensor *inp
   if (to && !owns_variable(to)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is not a variable or a state", tgi_describe(tape, to).text);
   }
-  if (failed(tape) || tape->modes.replaying) return status_of(tape);
+  if (!to || failed(tape) || tape->modes.replaying) return status_of(tape);
   TEMPORARY_NODES(tape);
   KEEP_MODES(tape);
   tape->modes.trapping = false;

@@ -15,6 +15,9 @@ struct variable {
   bool is_grad_finite;  // known to be, so nothing need look again
 };
 
+// The first of its names, or null. Those from tg_tie follow, each in a pool buffer of its own.
+static inline name_entry *names_of(const variable *of) { return of->name ? (name_entry *)of->name - 1 : NULL; }
+
 // Whether n is a variable or state itself, rather than a view of one.
 static inline bool owns_variable(const node *n) { return !n->op && variable_of(n); }
 

@@ -81,7 +81,7 @@ tg_tensor tg_kaiming_uniform(tg_tape *tape, tg_dtype dtype, tg_dims shape, doubl
 // The same deviation, normally distributed.
 tg_tensor tg_kaiming_normal(tg_tape *tape, tg_dtype dtype, tg_dims shape, double slope);
 
-// ---- Listing, finding and freezing ----
+// ---- Listing, finding, tying and freezing ----
 // A prefix stands for whole parts of a name: "fc1" covers "fc1" and "fc1.bias", but not "fc10.bias". Null or "" is all.
 
 // Returns how many parameters the prefix covers (0 on error), and lists the oldest `capacity` of them in order.
@@ -90,8 +90,12 @@ int tg_params(tg_tape *tape, const char *prefix, tg_tensor *list, int capacity);
 int tg_states(tg_tape *tape, const char *prefix, tg_tensor *list, int capacity);
 // The parameter or state with this name. If there is none, TG_ERROR_ARGUMENT.
 tg_tensor tg_find_param(tg_tape *tape, const char *name);
-// The name of a parameter or state, valid while x is. Null for any other tensor.
+// The name that a parameter or state was made with, valid while x is. Null for any other tensor.
 const char *tg_param_name(tg_tensor x);
+// Makes `name` another name of a parameter or state, for as long as that lives. Either name finds it, is covered by a
+// prefix and loads it, and tg_save writes both; it is still listed and updated once. Any other tensor, or a name that
+// is empty or another's, is TG_ERROR_ARGUMENT.
+tg_status tg_tie(const char *name, tg_tensor param);
 
 // Freezes or thaws the parameters that the prefix covers; if there are none, TG_ERROR_ARGUMENT. A frozen one loses its
 // gradient and counts as a constant, so optimisers pass over it, but it is still saved. After thawing, run the forward

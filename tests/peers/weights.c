@@ -1,4 +1,4 @@
-// Our side of weights.py: weights cnn|sequence load|train WEIGHTS INPUT.npy LOGITS.npy
+// Our side of weights.py: weights cnn|sequence|tied|half load|train WEIGHTS INPUT.npy LOGITS.npy
 // It loads the weights, or trains a little and saves them, and then writes the model's logits.
 #include <string.h>
 
@@ -51,12 +51,41 @@ static tg_tensor sequence(tg_tensor x, bool training) {
   return tg_linear(tg_rms_norm(tg_select(x, 0, -1), rms_norm.weight, 1e-5), fc.weight, fc.bias);
 }
 
+// The output layer has the embedding's weight.
+static void make_tied(tg_tape *tape) {
+  embedding = tg_embedding_layer(tape, "tokens", 10, 6, (tg_layer_options){0});
+  fc = tg_linear_layer(tape, "fc", 6, 6, (tg_layer_options){0});
+  tg_tie("head.weight", embedding.weight);
+}
+
+static tg_tensor tied(tg_tensor x, bool training) {
+  (void)training;
+  return tg_linear(tg_tanh(tg_linear(tg_embedding(x, embedding.weight), fc.weight, fc.bias)), embedding.weight,
+                   TG_NONE);
+}
+
+// PyTorch holds this layer's statistics in bf16 too.
+static void make_half(tg_tape *tape) { norm1 = tg_batch_norm_layer(tape, "norm", 10, (tg_layer_options){TG_BF16}); }
+static tg_tensor half(tg_tensor x, bool training) { return tg_apply_batch_norm(x, norm1, training); }
+
+static const struct {
+  const char *name;
+  void (*make)(tg_tape *tape);
+  tg_tensor (*run)(tg_tensor x, bool training);
+} MODELS[] = {{"cnn", make_cnn, cnn},
+              {"sequence", make_sequence, sequence},
+              {"tied", make_tied, tied},
+              {"half", make_half, half},
+              {NULL}};
+
 int main(int argc, char **argv) {
   if (argc != 6) return 2;
-  const bool is_cnn = strcmp(argv[1], "cnn") == 0;
-  tg_tensor (*const model)(tg_tensor, bool) = is_cnn ? cnn : sequence;
+  int which = 0;
+  while (MODELS[which].name && strcmp(MODELS[which].name, argv[1]) != 0) which++;
+  if (!MODELS[which].name) return 2;
+  tg_tensor (*const model)(tg_tensor, bool) = MODELS[which].run;
   tg_tape *tape = tg_tape_new();
-  (is_cnn ? make_cnn : make_sequence)(tape);
+  MODELS[which].make(tape);
   const tg_tensor input = tg_read_npy(tape, argv[4]);
   if (strcmp(argv[2], "load") == 0) {
     tg_load(tape, argv[3], (tg_load_options){0});
@@ -68,6 +97,10 @@ int main(int argc, char **argv) {
       tg_step(sgd);
     }
     tg_optimizer_free(sgd);
+    if (model == half) {  // as PyTorch will on loading
+      tg_assign(norm1.running_mean, tg_cast(norm1.running_mean, TG_BF16));
+      tg_assign(norm1.running_var, tg_cast(norm1.running_var, TG_BF16));
+    }
     tg_save(tape, argv[3]);
   }
   tg_write_npy(model(input, false), argv[5]);

@@ -6,7 +6,7 @@ import tempfile
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save_model
 from torch import nn
 from torch.nn import functional as F
 
@@ -48,6 +48,32 @@ class Sequence(nn.Module):
         return self.fc(self.rms_norm(x[-1]))
 
 
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.tokens = nn.Embedding(10, 6)
+        self.fc = nn.Linear(6, 6)
+        self.head = nn.Linear(6, 10, bias=False)
+        self.head.weight = self.tokens.weight
+
+    def forward(self, x):
+        return self.head(self.fc(self.tokens(x)).tanh())
+
+
+class Half(nn.Module):
+    """Evaluates in f32, so that the logits show the stored values and not bf16's arithmetic."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.BatchNorm1d(10, dtype=torch.bfloat16)
+
+    def forward(self, x):
+        if self.training:
+            return self.norm(x.bfloat16())
+        tensors = (self.norm.running_mean, self.norm.running_var, self.norm.weight, self.norm.bias)
+        return F.batch_norm(x, *(tensor.float() for tensor in tensors))
+
+
 def train(model, x):
     """Moves every weight and running statistic off its initial value."""
     labels = torch.randint(10, (len(x),))
@@ -62,7 +88,7 @@ def agrees(program, name, model, x, folder):
     weights, inputs, logits = f"{folder}/weights.safetensors", f"{folder}/x.npy", f"{folder}/logits.npy"
     np.save(inputs, x.numpy())
     train(model, x)
-    save_file(model.state_dict(), weights)
+    save_model(model, weights)
     good = True
     for mode, direction in [("load", "from PyTorch"), ("train", "to PyTorch")]:
         subprocess.run([program, name, mode, weights, inputs, logits], check=True)
@@ -81,6 +107,8 @@ def main(program):
         results = [
             agrees(program, "cnn", Cnn(), torch.randn(16, 1, 28, 28), folder),
             agrees(program, "sequence", Sequence(), torch.randint(20, (16, 12)), folder),
+            agrees(program, "tied", Tied(), torch.randint(10, (16,)), folder),
+            agrees(program, "half", Half(), 3 * torch.randn(16, 10) + 5, folder),
         ]
     return 0 if all(results) else 1
 

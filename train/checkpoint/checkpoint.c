@@ -7,6 +7,14 @@
 
 enum { LONGEST_NAME = 1000, PREFIX_ROOM = 100 };
 
+static void check_name(tg_tape *tape, const char *name) {
+  if (strcmp(name, METADATA_KEY) == 0 || is_training_name(name)) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "the name \"%s\" is reserved in files; choose another", SHOWN(name));
+  } else if (strlen(name) > LONGEST_NAME) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "the name \"%s\" is longer than %d bytes", SHOWN(name), LONGEST_NAME);
+  }
+}
+
 bool tgi_check_checkpoint(const checkpoint *whole) {
   tg_tape *tape = whole->tape;
   if (whole->optimizer_count < 0 || whole->optimizer_count > MOST_OPTIMIZERS) {
@@ -22,12 +30,7 @@ bool tgi_check_checkpoint(const checkpoint *whole) {
     }
   }
   for (const variable *each = failed(tape) ? NULL : tape->variables; each; each = each->older) {
-    if (!each->name) continue;
-    if (strcmp(each->name, METADATA_KEY) == 0 || is_training_name(each->name)) {
-      tgi_fail(tape, TG_ERROR_ARGUMENT, "the name \"%s\" is reserved in files; choose another", SHOWN(each->name));
-    } else if (strlen(each->name) > LONGEST_NAME) {
-      tgi_fail(tape, TG_ERROR_ARGUMENT, "the name \"%s\" is longer than %d bytes", SHOWN(each->name), LONGEST_NAME);
-    }
+    for (const name_entry *name = names_of(each); name; name = name->tied) check_name(tape, name->text);
   }
   return !failed(tape);
 }
@@ -55,8 +58,21 @@ static void visit_part(const part_walk *walk, checkpoint_part part) {
   if (!failed(walk->whole->tape)) walk->visit(&part, walk->context);
 }
 
-static void visit_value(const part_walk *walk, const char *name, variable *of) {
-  visit_part(walk, (checkpoint_part){VALUE_PART, name, of->node->dtype, shape_of(of->node), data_of(of->node), of});
+static void visit_value(const part_walk *walk, const char *name, variable *of, bool name_follows) {
+  const node *n = of->node;
+  visit_part(walk,
+             (checkpoint_part){VALUE_PART, name, n->dtype, shape_of(n), data_of(n), of, .name_follows = name_follows});
+}
+
+static void visit_names(const part_walk *walk, variable *of) {
+  const char *waiting = NULL;
+  for (const name_entry *entry = names_of(of); entry; entry = entry->tied) {
+    const char *name = tgi_after_prefix(entry->text, walk->whole->prefix);
+    if (!name || !*name) continue;
+    if (waiting) visit_value(walk, waiting, of, true);
+    waiting = name;
+  }
+  if (waiting) visit_value(walk, waiting, of, false);
 }
 
 static void visit_gradient(const part_walk *walk, const char *name, variable *of) {
@@ -88,7 +104,7 @@ static void visit_optimizer(const part_walk *walk, int number) {
   const tg_optimizer *optimizer = walk->whole->optimizers[number];
   for (const optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
     if (param->variable->name) continue;
-    visit_value(walk, name_in_optimizer(walk->whole, number, "value", param).text, param->variable);
+    visit_value(walk, name_in_optimizer(walk->whole, number, "value", param).text, param->variable, false);
     visit_gradient(walk, name_in_optimizer(walk->whole, number, "grad", param).text, param->variable);
   }
   for (const state_array *state = optimizer->state; state < optimizer->state + optimizer->state_count; state++) {
@@ -103,7 +119,7 @@ void tgi_each_part(const checkpoint *whole, void (*visit)(const checkpoint_part 
   const part_walk walk = {whole, visit, context};
   for (variable *each = whole->tape->variables; each; each = each->older) {
     if (!each->name) continue;
-    visit_value(&walk, each->name, each);
+    visit_names(&walk, each);
     if (!whole->training || each->is_state) continue;
     part_name name;
     snprintf(name.text, sizeof name.text, TRAINING_PREFIX "grad.%s", each->name);

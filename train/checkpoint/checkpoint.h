@@ -1,6 +1,6 @@
 // What a saved model or training run consists of. Saving and loading both walk this one list.
 //
-//   NAME                         a parameter or a state
+//   NAME                         a parameter or a state, under each of its names
 //   __training__.random          the seed and the counter
 //   __training__.mask_seed       the seed of dropout's masks
 //   __training__.grad.NAME       a gradient that waits for the next step
@@ -27,7 +27,8 @@ typedef struct {
   bool training;
   tg_optimizer *const *optimizers;
   int optimizer_count;
-  bool version_1;  // list the parts that a training file of that version has
+  const char *prefix;  // list only the names under it, and without it
+  bool version_1;      // list the parts that a training file of that version has
 } checkpoint;
 
 typedef enum { VALUE_PART, GRADIENT_PART, SETTING_PART, OPTIMIZER_PART, RANDOM_PART } part_kind;
@@ -40,6 +41,7 @@ typedef struct {
   void *data;          // null for a gradient that the variable does not have now
   variable *variable;  // for a value or a gradient
   option_range range;  // for a setting
+  bool name_follows;   // the next part is this value again, under a tied name
 } checkpoint_part;
 
 // False, with the tape failed, for a bad optimiser or a name that cannot be saved. It comes before the two below.

@@ -21,6 +21,7 @@ typedef struct {
   staged *parts;
   int64_t matched, missing;
   shown_text missing_name;
+  const node *tied_value;  // of the part in hand, if it has been read under another name
 } loading;
 
 // ---- Reading and checking ----
@@ -90,12 +91,31 @@ static void adopt_setting(const checkpoint_part *part, void *load) {
   }
 }
 
+static void check_tied_name(loading *load, const checkpoint_part *part) {
+  TEMPORARY_NODES(load->whole.tape);
+  const node *value = read_part(load, part);
+  if (value &&
+      memcmp(data_of(value), data_of(load->tied_value), (size_t)numel_of(value) * size_of(value->dtype)) != 0) {
+    tgi_refuse_file(&load->file.in, "\"%s\" differs from another name that is tied to it on the tape; load it untied",
+                    SHOWN(part->name));
+  }
+  if (!part->name_follows) load->tied_value = NULL;
+}
+
 static void stage(const checkpoint_part *part, void *context) {
   if (part->kind == SETTING_PART) return;
   loading *load = context;
   tg_tape *tape = load->whole.tape;
+  if (load->tied_value) {
+    check_tied_name(load, part);
+    return;
+  }
   const node *value = read_part(load, part);
-  if (!value) note_missing(load, part);
+  if (part->name_follows) {
+    load->tied_value = value;
+  } else if (!value) {
+    note_missing(load, part);
+  }
   staged *entry = value ? tgi_keep(tape, 1, sizeof *entry) : NULL;
   if (!entry) return;
   *entry = (staged){*part, value, load->parts};
@@ -137,6 +157,9 @@ static void check_names(const loading *load) {
                                                : "resume with the same model, and optimisers over the same parameters";
   if (!load->matched && !extra) {
     tgi_refuse_file(&load->file.in, "it has no tensor of a model");
+  } else if (!load->matched && !load->missing && options.prefix && *options.prefix) {
+    tgi_refuse_file(&load->file.in, "the tape has nothing under \"%s\" to load into; tg_params lists its names",
+                    SHOWN(options.prefix));
   } else if (!load->matched && !load->missing) {
     tgi_refuse_file(&load->file.in,
                     "it has %s, but the tape has nothing to load into; make the parameters before loading",
@@ -235,7 +258,7 @@ static tg_status load_checkpoint(const checkpoint *whole, const char *path, tg_l
 
 tg_status tg_load(tg_tape *tape, const char *path, tg_load_options options) {
   ENTER(tape);
-  return load_checkpoint(&(checkpoint){tape}, path, options);
+  return load_checkpoint(&(checkpoint){tape, .prefix = options.prefix}, path, options);
 }
 
 tg_status tg_load_training(tg_tape *tape, tg_optimizer *const *optimizers, int count, const char *path) {

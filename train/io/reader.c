@@ -132,8 +132,8 @@ bool tgi_check_kind(const reader *in, const char *wanted) {
     const char *start, *within, *what;
   } KINDS[] = {
       {"PK\3\4", ".npy", "an .npz archive from NumPy; unzip it, and read each .npy file with tg_read_npy"},
-      {"PK\3\4", "data.pkl", "a file from torch.save; write it with safetensors.torch.save_file"},
-      {"\x80\2\x8A", "", "a file from torch.save; write it with safetensors.torch.save_file"},
+      {"PK\3\4", "data.pkl", "a file from torch.save; write it with safetensors.torch.save_model"},
+      {"\x80\2\x8A", "", "a file from torch.save; write it with safetensors.torch.save_model"},
       {"PK\3\4", "", "a zip archive, such as a workbook or an .npz; unzip it, or save the sheet as CSV"},
       {"\xD0\xCF\x11\xE0", "", "a workbook; save the sheet as CSV"},
       {"{", "\"weight_map\"", "the index of a sharded model; load each file that it lists, with allow_missing"},

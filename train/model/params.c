@@ -1,15 +1,15 @@
-// Listing, finding and freezing parameters.
+// Listing, finding, tying and freezing parameters.
 #include <string.h>
 
+#include "engine/label.h"
 #include "engine/variable.h"
 #include "tapegrad/layers.h"
 
 static bool is_covered(const variable *v, const char *prefix, bool states) {
-  if (!v->name || v->is_state != states) return false;
-  const size_t length = prefix ? strlen(prefix) : 0;
-  if (!length) return true;
-  return strncmp(v->name, prefix, length) == 0 &&
-         (prefix[length - 1] == '.' || !v->name[length] || v->name[length] == '.');
+  for (const name_entry *name = v->is_state == states ? names_of(v) : NULL; name; name = name->tied) {
+    if (tgi_after_prefix(name->text, prefix)) return true;
+  }
+  return false;
 }
 
 static int list_named(tg_tape *tape, const char *prefix, bool states, tg_tensor *list, int capacity) {
@@ -50,6 +50,37 @@ const char *tg_param_name(tg_tensor x) {
   ENTER(x.tape);
   const node *n = node_of(x.tape, x);
   return n && owns_variable(n) ? variable_of(n)->name : NULL;
+}
+
+static void add_tied_name(tg_tape *tape, variable *of, const char *name) {
+  const size_t bytes = strlen(name) + 1;
+  name_entry *first = names_of(of), *entry = tgi_pool_take(tape, 1, sizeof *entry + bytes);
+  if (!entry) return;
+  *entry = (name_entry){memcpy(entry + 1, name, bytes), of, .tied = first->tied};
+  if (tgi_add_name(tape, entry)) {
+    first->tied = entry;
+  } else {
+    tgi_pool_give(tape, entry);
+  }
+}
+
+tg_status tg_tie(const char *name, tg_tensor param) {
+  tg_tape *tape = param.tape;
+  ENTER(tape);
+  const node *n = node_of(tape, param);
+  if (!n) return status_of(tape);
+  const variable *owner = name ? tgi_find_variable(tape, name) : NULL;
+  if (!owns_variable(n) || !variable_of(n)->name) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "%s is not a parameter or a state", tgi_describe(tape, n).text);
+  } else if (!name || !*name) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "the name is empty");
+  } else if (!owner) {
+    add_tied_name(tape, variable_of(n), name);
+  } else if (owner != variable_of(n)) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "the name \"%.200s\" is taken; tie it instead of making a second parameter",
+             name);
+  }
+  return tape->status;
 }
 
 tg_status tg_set_frozen(tg_tape *tape, const char *prefix, bool frozen) {

@@ -118,6 +118,67 @@ Test(model, widens_running_statistics_that_were_saved_in_sixteen_bits) {
   EXPECT_VALUES(norm.running_var, 0.25);
 }
 
+Test(model, loads_under_a_prefix_and_leaves_the_rest_alone) {
+  const char *path = saved_pair(TG_F32, TG_F32);
+  const tg_tensor a = tg_param("net.a", VECTOR(TG_F32, 0, 0)), b = tg_state("net.b", tg_full(t, TG_F32, TG_NO_DIMS, 0));
+  const tg_tensor others[] = {tg_param("a", VECTOR(TG_F32, 7)), tg_param("net2.a", VECTOR(TG_F32, 7, 8)),
+                              tg_param("net", VECTOR(TG_F32, 7))};
+  for (int dot = 0; dot < 2; dot++) {
+    tg_assign(a, VECTOR(TG_F32, 0, 0));
+    cr_expect_eq(tg_load(t, path, (tg_load_options){.prefix = dot ? "net." : "net"}), TG_OK);
+    EXPECT_VALUES(a, 1, 2);
+    EXPECT_VALUES(b, 300);
+  }
+  EXPECT_ERROR(tg_load(t, path, (tg_load_options){.prefix = "net2"}), TG_ERROR_FILE, "has \"b\" that the tape lacks");
+  EXPECT_ERROR(tg_load(t, path, (tg_load_options){true, true, "ne"}), TG_ERROR_FILE, "nothing under \"ne\"");
+  EXPECT_VALUES(tg_concat(others, 3, 0), 7, 7, 8, 7);
+}
+
+Test(model, a_tied_parameter_is_saved_under_each_name_and_loads_from_either) {
+  const tg_mark empty = tg_tape_mark(t);
+  const char *path = saved_pair(TG_F32, TG_F32);
+  for (int first = 0; first < 2; first++) {
+    const tg_tensor w = tg_param(first ? "a" : "head", VECTOR(TG_F32, 0, 0));
+    tg_tie(first ? "head" : "a", w);
+    cr_expect_eq(tg_load(t, path, (tg_load_options){.allow_extra = true}), TG_OK);
+    tg_save(t, scratch_path("tied"));
+    cr_expect_eq(tg_load(t, scratch_path("tied"), STRICT), TG_OK);
+    tg_tape_rewind(t, empty);
+    EXPECT_VALUES(tg_read_safetensors(t, scratch_path("tied"), "a"), 1, 2);
+    EXPECT_VALUES(tg_read_safetensors(t, scratch_path("tied"), "head"), 1, 2);
+    path = saved_pair(TG_F32, TG_F32);
+  }
+  const tg_tensor w = tg_param("w", VECTOR(TG_F32, 0, 0));
+  tg_tie("net.a", w), tg_tie("net.head", w);
+  cr_expect_eq(tg_load(t, scratch_path("tied"), (tg_load_options){.prefix = "net"}), TG_OK);
+  EXPECT_VALUES(w, 1, 2);
+  tg_tie("__metadata__", w);
+  EXPECT_ERROR(tg_save(t, scratch_path("tied")), TG_ERROR_ARGUMENT, "reserved");
+}
+
+Test(model, refuses_to_tie_what_the_file_has_apart) {
+  const tg_mark empty = tg_tape_mark(t);
+  tg_param("a", VECTOR(TG_F32, 1, 2)), tg_param("head", VECTOR(TG_F32, 1, 3));
+  tg_save(t, scratch_path("apart"));
+  tg_tape_rewind(t, empty);
+  const tg_tensor w = tg_param("a", VECTOR(TG_F32, 0, 0));
+  tg_tie("head", w);
+  EXPECT_ERROR(tg_load(t, scratch_path("apart"), STRICT), TG_ERROR_FILE, "\"head\" differs from another name");
+  EXPECT_VALUES(w, 0, 0);
+}
+
+Test(model, reads_the_names_that_save_model_leaves_in_the_metadata) {
+  const char *path = scratch_file("a", BYTES("\x4D\0\0\0\0\0\0\0{\"__metadata__\":{\"b\":\"a\"},"
+                                             "\"a\":{\"dtype\":\"U8\",\"shape\":[],\"data_offsets\":[0,1]}}\7"));
+  const tg_tensor zero = tg_zeros(t, TG_U8, TG_NO_DIMS, NULL), b = tg_state("b", zero);
+  cr_expect_eq(tg_load(t, path, STRICT), TG_OK, "%s", tg_tape_error(t));
+  EXPECT_VALUES(b, 7);
+  const tg_tensor a = tg_state("a", zero);
+  cr_expect_eq(tg_load(t, path, STRICT), TG_OK);
+  EXPECT_VALUES(a, 7);
+  EXPECT_VALUES(tg_read_safetensors(t, path, "b"), 7);
+}
+
 Test(model, makes_an_earlier_forward_pass_stale) {
   const tg_tensor a = tg_param("a", VECTOR(TG_F32, 1, 2)), loss = tg_sum(tg_mul(a, a));
   tg_save(t, scratch_path("a"));

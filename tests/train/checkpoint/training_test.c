@@ -82,6 +82,7 @@ Test(training, resumes_bit_for_bit_from_anywhere_whatever_settings_the_optimiser
   enum { PASSES = 8 };
   for (int stop = 0; stop < PASSES; stop++) {
     run unbroken = begin_run(1, 0);
+    tg_tie("tied", unbroken.variables[1]);
     if (stop & 2) change_every_setting(&unbroken);
     tg_tape_seed(t, UINT64_MAX - stop);
     train(&unbroken, 0, stop);
@@ -91,6 +92,7 @@ Test(training, resumes_bit_for_bit_from_anywhere_whatever_settings_the_optimiser
     end_run(&unbroken);
 
     run resumed = begin_run(5, 0);
+    tg_tie("tied", resumed.variables[1]);
     if (stop & 4) change_every_setting(&resumed);
     tg_tape_seed(t, 1);
     train(&resumed, 0, 3);  // state and gradients that the load must replace

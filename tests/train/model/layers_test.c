@@ -115,6 +115,32 @@ Test(layers, prefixes_cover_whole_parts_of_names) {
   EXPECT_ERROR(tg_has_grad(VECTOR(TG_F32, 1)), TG_ERROR_ARGUMENT, "not a variable");
 }
 
+Test(layers, a_tied_name_lives_as_long_as_its_parameter) {
+  const tg_mark empty = tg_tape_mark(t);
+  const tg_tensor w = tg_embedding_layer(t, "embedding", 3, 2, PLAIN).weight,
+                  other = tg_param("other", VECTOR(TG_F32, 1));
+  const tg_mark mark = tg_tape_mark(t);
+  for (int round = 0; round < 2; round++) {
+    tg_tie("head.weight", tg_find_param(t, tg_param_name(w)));
+    cr_expect_eq(tg_tie("head.again", w), TG_OK);
+    tg_full(t, TG_F64, TG_DIMS(100), 7);
+    tg_tape_rewind(t, mark);
+  }
+  cr_expect_eq(tg_find_param(t, "head.weight").index, w.index);
+  cr_expect_str_eq(listing(), "embedding.weight:3:2 other:1");
+  cr_expect_eq(tg_params(t, "head", NULL, 0), 1);
+  tg_set_frozen(t, "head", true);
+  cr_expect(tg_is_frozen(w));
+  EXPECT_ERROR(tg_tie("head.weight", other), TG_ERROR_ARGUMENT, "taken");
+  EXPECT_ERROR(tg_linear_layer(t, "head", 2, 3, PLAIN), TG_ERROR_ARGUMENT, "taken");
+  EXPECT_ERROR(tg_tie(NULL, w), TG_ERROR_ARGUMENT, "empty");
+  EXPECT_ERROR(tg_tie("view", tg_reshape(w, TG_DIMS(6))), TG_ERROR_ARGUMENT, "not a parameter");
+  EXPECT_ERROR(tg_tie("nameless", tg_scalar_variable(t, 1)), TG_ERROR_ARGUMENT, "not a parameter");
+  tg_tape_rewind(t, empty);
+  EXPECT_ERROR(tg_find_param(t, "head.weight"), TG_ERROR_ARGUMENT, "no parameter");
+  cr_expect_eq(tg_tie("none", TG_NONE), TG_ERROR_ARGUMENT);
+}
+
 Test(layers, a_frozen_parameter_stays_as_it_is_until_thawed) {
   const tg_tensor a = tg_param("a", VECTOR(TG_F64, 2)), b = tg_param("b", VECTOR(TG_F64, 3));
   tg_optimizer *sgd = tg_sgd(t, (tg_sgd_options){0.5, .weight_decay = 1});
