@@ -20,7 +20,7 @@ foreach(name IN LISTS names)
 endforeach()
 list(APPEND libraries pthread m)
 
-foreach(header Random123/philox.h csv.h jansson.h lbfgs.h zlib.h)
+foreach(header Random123/philox.h csv.h jansson.h zlib.h)
   string(MAKE_C_IDENTIFIER "TAPEGRAD_FOLDER_OF_${header}" folder)
   find_path(${folder} ${header} REQUIRED)
   include_directories(SYSTEM "${${folder}}")

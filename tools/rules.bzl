@@ -84,15 +84,30 @@ def tg_program(name, srcs, deps = [], copts = [], **attributes):
     """A program written against the public interface."""
     cc_binary(name = name, srcs = srcs, copts = COPTS + copts, deps = deps + ["//:tapegrad"], **attributes)
 
-def tg_tests(name, srcs, deps = [], copts = [], **attributes):
-    """One Criterion program for each source, and a suite `name` of them all."""
+def tg_tests(name, srcs, deps = [], copts = [], linkopts = [], **attributes):
+    """One Criterion program for each source, in C or C++, and a suite `name` of them all.
+
+    Args:
+      name: the suite's name.
+      srcs: *.c and *.cpp sources.
+      deps: libraries.
+      copts: further compiler flags.
+      linkopts: further linker flags.
+      **attributes: passed to each cc_test.
+    """
+    tests = []
     for source in srcs:
+        test, _, extension = source.rpartition(".")
+        is_cpp = extension == "cpp"
+        flags = ["-std=c++17" if is_cpp and flag == "-std=c11" else flag for flag in COPTS]
         cc_test(
-            name = source[:-len(".c")],
+            name = test,
             srcs = [source],
-            copts = COPTS + ["-g1"] + copts,  # errors and reports then give the test's own lines
+            copts = flags + ["-g1"] + copts,  # errors and reports then give the test's own lines
+            linkopts = linkopts + (["-lstdc++"] if is_cpp else []),
             linkstatic = True,
             deps = deps + ["//tests/support"],
             **attributes
         )
-    native.test_suite(name = name, tests = [source[:-len(".c")] for source in srcs])
+        tests.append(test)
+    native.test_suite(name = name, tests = tests)

@@ -4,7 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES="gcc g++ python3 pkg-config libsleef-dev librandom123-dev zlib1g-dev libjansson-dev"
-BUILD_PACKAGES+=" libcsv-dev liblbfgs-dev"
+BUILD_PACKAGES+=" libcsv-dev"
 # Debian's Bazel is for those who have no other. It needs a JDK, though its package asks only for a JRE.
 if [[ -z ${BAZEL:-} ]] && { ! command -v bazel >/dev/null ||
   [[ $(command -v bazel) -ef /usr/bin/bazel && -f /usr/share/bazel/A-server.jar ]]; }; then

@@ -71,7 +71,7 @@ tg_status tg_step(tg_optimizer *optimizer);
 // tg_zero_grad for this optimiser's parameters alone, as when one model's loss has reached another's parameters.
 void tg_optimizer_zero_grad(tg_optimizer *optimizer);
 
-// ---- L-BFGS, for smooth losses over all the data at once, such as curve fits ----
+// ---- L-BFGS, for smooth losses over all the data at once, such as likelihoods ----
 
 typedef struct {
   int max_iterations;         // default 1000
@@ -96,9 +96,36 @@ typedef struct {
 
 // Minimises loss(context), which computes one element from the parameters, and leaves them at the best values seen.
 // Each call of `loss` sees the same random numbers, assigns nothing, and has what it makes rewound. Where the loss or
-// its gradient is not finite the search backs off, but at the start that is TG_ERROR_NOT_FINITE. On any error the
-// parameters get their first values back. Frozen ones are left out, and gradient sums are left alone. f64 parameters
-// fit best.
+// its gradient is not finite the search backs off, but at the start that is TG_ERROR_NOT_FINITE. On any error, or a C++
+// exception out of `loss`, the parameters get their first values back. Frozen ones are left out, and gradient sums are
+// left alone. The loss may have any scale. f64 parameters fit best.
 tg_lbfgs_result tg_lbfgs(tg_tape *tape, tg_tensor (*loss)(void *context), void *context, tg_lbfgs_options options);
+
+// ---- Least squares, for curve fits ----
+
+// As for tg_lbfgs. The loss is the sum of the squares of the residuals.
+typedef struct {
+  int max_iterations;
+  double gradient_tolerance;
+  const tg_tensor *params;
+  int param_count;
+} tg_least_squares_options;
+
+typedef struct {
+  tg_lbfgs_stop stop;
+  double loss, largest_gradient;
+  int64_t iterations, evaluations;
+  // A new f64 constant with one number for each element of each parameter, in the order given or else oldest first: the
+  // roots of the diagonal of (J^T J)^-1 loss / (residuals - rank of J), as from SciPy's curve_fit. It is 0 for a frozen
+  // parameter, and infinite where the residuals do not determine the element, or are too few to show their spread.
+  tg_tensor standard_errors;
+} tg_least_squares_result;
+
+// Minimises the sum of the squares of residuals(context), a float tensor of any shape, by Levenberg and Marquardt's
+// method. The function, the parameters and errors are treated as by tg_lbfgs; no residuals at all is TG_ERROR_SHAPE.
+// Neither the residuals' scale nor any parameter's matters. For m residuals and n elements of parameters, an iteration
+// takes a Jacobian, time m n^2 + n^3 and memory m n + n^2.
+tg_least_squares_result tg_least_squares(tg_tape *tape, tg_tensor (*residuals)(void *context), void *context,
+                                         tg_least_squares_options options);
 
 TG_END_DECLARATIONS

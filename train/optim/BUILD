@@ -13,6 +13,5 @@ tg_library(
     deps = [
         "//engine/support",
         "//grad",
-        "//third_party:lbfgs",
     ],
 )

@@ -2,6 +2,6 @@ load("//tools:rules.bzl", "tg_tests")
 
 tg_tests(
     name = "optim",
-    srcs = glob(["*_test.c"]),
+    srcs = glob(["*_test.c*"]),
     deps = ["//third_party:mpfr"],
 )

@@ -17,7 +17,7 @@ static tg_tensor rosenbrock(void *scale) {
 }
 
 Test(lbfgs, finds_rosenbrocks_minimum_at_any_scale_of_the_loss) {
-  for (int exponent = -60; exponent <= 60; exponent += 30) {
+  for (int exponent = -280; exponent <= 300; exponent += 10) {
     const tg_mark mark = tg_tape_mark(t);
     double scale = pow(10, exponent);
     start_at(TG_F64, -1.2, 1);
@@ -27,6 +27,23 @@ Test(lbfgs, finds_rosenbrocks_minimum_at_any_scale_of_the_loss) {
     EXPECT_CLOSE(a, 1e-9, 1);
     EXPECT_CLOSE(b, 1e-9, 1);
     tg_tape_rewind(t, mark);
+  }
+}
+
+static tg_tensor in_other_units(void *unit) {
+  const tg_tensor x = tg_div_scalar(a, *(double *)unit), y = tg_div_scalar(b, *(double *)unit);
+  return tg_add(tg_cosh(tg_sub_scalar(x, 3)), tg_square(tg_add(x, y)));
+}
+
+Test(lbfgs, finds_a_minimum_at_any_scale_of_the_parameters) {
+  start_at(TG_F64, 0, 0);
+  for (int exponent = -200; exponent <= 200; exponent += 50) {
+    double unit = pow(10, exponent);
+    tg_assign(a, VECTOR(TG_F64, unit));
+    tg_assign(b, VECTOR(TG_F64, 0));
+    tg_lbfgs(t, in_other_units, &unit, PLAIN);
+    EXPECT_CLOSE(a, 1e-7, 3 * unit);
+    EXPECT_CLOSE(b, 1e-7, -3 * unit);
   }
 }
 
