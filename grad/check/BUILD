@@ -10,5 +10,8 @@ tg_library(
         "//:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = ["//grad"],
+    deps = [
+        "//grad",
+        "//third_party:jansson",
+    ],
 )

@@ -132,8 +132,3 @@ place_text tgi_place_of(const tg_tape *tape, const node *n) {
   APPEND(place.text, "%s%s)", line.text[0] ? ", " : "", line.text);
   return place;
 }
-
-const char *tg_verdict_name(tg_verdict verdict) {
-  static const char *const NAMES[] = {"ERROR", "PASSED", "FAILED", "INCONCLUSIVE"};
-  return (unsigned)verdict <= TG_CHECK_INCONCLUSIVE ? NAMES[verdict] : "unknown";
-}
