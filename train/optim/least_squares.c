@@ -26,7 +26,8 @@ typedef struct {
   int64_t n;
   double epsilon;  // of the coarsest type in use
   point here, trial;
-  double *longest;  // that each column has been: a parameter that has lost its effect is still damped
+  double *longest;  // that each column has lately been: a parameter that has lost its effect is still damped
+  bool avoids_plateaus;
   double damping;
   triangle damped;
   double *row, *variances;  // scratch: n + 1 and 2 n
@@ -144,6 +145,14 @@ static double plan_step(const search *s) {
   return moves ? promised : 0;
 }
 
+// Whether a parameter's effect falls far more than the residuals do. From where exp(-rate x) is 0, no slope leads back.
+static bool lands_on_plateau(const search *s, double ratio) {
+  for (int64_t j = 0; j < s->n; j++) {
+    if (s->trial.column_lengths[j] < 0.01 * ratio * s->here.column_lengths[j]) return true;
+  }
+  return false;
+}
+
 typedef enum { TAKEN, TOO_LONG, NO_USE } verdict;
 
 static verdict try_step(search *s) {
@@ -155,9 +164,12 @@ static verdict try_step(search *s) {
   const double ratio = (double)(s->trial.length / s->here.length), gained = (1 - ratio) * (1 + ratio);
   // The loss is level to rounding when the parameters have only half their digits. The model can tell the rest.
   if (promised < loss_noise(s) && fabs(gained) < loss_noise(s)) {
-    return linearise(s, &s->trial, r) && removable(&s->trial) < 0.9 * removable(&s->here) ? TAKEN : NO_USE;
+    if (!linearise(s, &s->trial, r)) return NO_USE;
+    const long double before = removable(&s->here), after = removable(&s->trial);
+    return after < 0.9 * before || (after > 10 * before && gained >= 0) ? TAKEN : NO_USE;  // the latter, past a kink
   }
   if (!(gained > 1e-4 * promised) || !linearise(s, &s->trial, r)) return TOO_LONG;
+  if (s->avoids_plateaus && lands_on_plateau(s, ratio)) return TOO_LONG;
   const double change = fmax(0.1, 1 - pow(2 * gained / promised - 1, 3));  // Nielsen's rule, for the square
   s->damping = fmax(least_pivot(s), s->damping * sqrt(change));
   return TAKEN;
@@ -165,7 +177,7 @@ static verdict try_step(search *s) {
 
 // Damps a step more and more until it can be taken. False if none can.
 static bool advance(search *s) {
-  for (int64_t j = 0; j < s->n; j++) s->longest[j] = fmax(s->longest[j], s->here.column_lengths[j]);
+  for (int64_t j = 0; j < s->n; j++) s->longest[j] = fmax(0.75 * s->longest[j], s->here.column_lengths[j]);
   verdict outcome;
   for (int trial = 1; (outcome = try_step(s)) == TOO_LONG && !failed(s->fit->tape); trial++) {
     s->damping *= pow(M_SQRT2, fmin(trial, 6));
@@ -187,10 +199,11 @@ static bool begin(search *s) {
   return !failed(s->fit->tape);
 }
 
-// When progress ends, the damping may be to blame: start afresh with next to none, for as long as that helps.
+// When progress ends, caution may be to blame: start afresh with next to none, for as long as that helps.
 static void minimise(search *s) {
   s->damping = FIRST_DAMPING;
   for (long double before = INFINITY;; before = s->here.length, s->damping = least_pivot(s)) {
+    s->avoids_plateaus = isinf(before);
     memset(s->longest, 0, (size_t)s->n * sizeof(double));
     while (!is_fit_over(s->fit, gradient_size(&s->here))) {
       s->fit->iterations++;

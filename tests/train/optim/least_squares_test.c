@@ -50,6 +50,36 @@ Test(least_squares, finds_a_noisy_minimum_to_more_digits_than_the_loss_shows) {
   cr_expect_float_eq(result.loss, 0.0625, 1e-14);
 }
 
+static tg_tensor saturation_misses(void *context) {
+  (void)context;
+  return tg_sub(tg_mul(a, tg_expm1(tg_neg(tg_mul(b, xs)))), ys);
+}
+
+// The first undamped step makes the rate so large that it no longer matters.
+Test(least_squares, does_not_jump_onto_a_plateau) {
+  xs = tg_arange(t, TG_F64, 1, 11, 1);
+  ys = tg_mul_scalar(tg_expm1(tg_mul_scalar(xs, -0.5)), 200);
+  start_at(VECTOR(TG_F64, 1), VECTOR(TG_F64, 1));
+  tg_least_squares(t, saturation_misses, NULL, PLAIN);
+  EXPECT_CLOSE(a, 1e-12, 200);
+  EXPECT_CLOSE(b, 1e-12, 0.5);
+}
+
+// A steep penalty on a above 5, and a miss that nothing can mend.
+static tg_tensor penalised(void *context) {
+  (void)context;
+  const tg_tensor parts[] = {tg_mul_scalar(tg_relu(tg_sub_scalar(a, 5)), 1e4), tg_sub_scalar(a, 2), tg_sub_scalar(b, 3),
+                             VECTOR(TG_F64, 1000)};
+  return tg_concat(parts, 4, 0);
+}
+
+Test(least_squares, crosses_a_kink_where_a_penalty_ends) {
+  start_at(VECTOR(TG_F64, 6), VECTOR(TG_F64, 0));
+  tg_least_squares(t, penalised, NULL, PLAIN);
+  EXPECT_CLOSE(a, 1e-10, 2);
+  EXPECT_CLOSE(b, 1e-10, 3);
+}
+
 static tg_tensor line_misses(void *context) {
   (void)context;
   return tg_sub(tg_add(tg_sum(a), tg_mul(b, xs)), ys);
