@@ -7,8 +7,8 @@
 enum { ODDS_NEEDED = 200, ODDS_OF_OWN_LABEL = 4 };
 
 typedef struct {
-  double sum, largest, step, recent[2];  // `step` is the greatest common divisor, to six decimals
-  int addends;                           // that are not zero
+  double sum, lowest, highest, step, recent[2];  // `step` is the greatest common divisor, to six decimals
+  int addends;                                   // that are not zero
   bool last_recurs;
 } column_sum;
 
@@ -28,7 +28,8 @@ static double odds_of(const column_sum *of, double last) {
   if (isnan(last) || of->addends < 2 || doubles || (of->addends == 2 && size < 3.5 * of->step)) return 1;  // or 1, 2, 3
   const double rounding = fmax(1e-5 * size, fmin(common_step(of->step, last) * sqrt(of->addends), size / 50));
   if (!(miss <= rounding)) return 0;
-  return fmax(1, size / (2 * miss + of->step) * (size > of->largest ? pow(of->addends, size / of->largest) : 1));
+  const double largest = fmax(of->highest, -of->lowest), span = last == 0 ? 0 : fmax(size, of->highest - of->lowest);
+  return fmax(1, span / (2 * miss + of->step) * (size > largest ? pow(of->addends, size / largest) : 1));
 }
 
 bool tgi_check_no_totals(csv_table *table) {
@@ -42,7 +43,7 @@ bool tgi_check_no_totals(csv_table *table) {
       const double value = value_in(&table->columns[column], cell);
       of->last_recurs |= isnan(value) && strcmp(cell, table->columns[column].cell) == 0;
       if (!isfinite(value) || value == 0) continue;
-      of->sum += value, of->largest = fmax(of->largest, fabs(value));
+      of->sum += value, of->lowest = fmin(of->lowest, value), of->highest = fmax(of->highest, value);
       of->recent[1] = of->recent[0], of->recent[0] = value;
       if (of->addends++ < SAMPLE_ROWS) of->step = common_step(of->step, value);
     }

@@ -102,6 +102,7 @@ Test(csv_rows, asks_about_a_last_row_of_sums_in_any_language) {
       "x\n120\n83\n45\n248\n",
       "x,y\n0.33,2020\n0.33,2021\n0.33,2022\n0.33,2023\n0.33,2024\n1.67,\n",  // rounded for display
       "x,mean\n125,4\n-38,6\n471,8\n558,6\n",
+      "x,y\n-5.5,3\n2.25,-8\n7,1\n3.75,-4\n",  // the signs make the sums small
       "x,y\n12,NA\n7,5\n31,9\n,16\n50,30\n",
   };
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
@@ -125,6 +126,7 @@ Test(csv_rows, leaves_alone_a_sum_that_chance_explains) {
       "5.25,7\n5.25,7\n",
       "1\n2\n4\n8\n16\n32\n64\n128\n256\n512\n",
       "1\n-1\n1\n1\n-1\n1\n",
+      "0\n0.866\n0.866\n0\n-0.866\n-0.866\n0\n",  // a period of a sine
       "n,x\na,5\nTotal,2\n",
   };
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
