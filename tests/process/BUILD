@@ -4,7 +4,7 @@ load("//tools:rules.bzl", "tg_tests")
 
 tg_tests(
     name = "process",
-    srcs = glob(["*_test.c"]),
+    srcs = glob(["*_test.c*"]),
     data = ["//packaging:libtapegrad.so"],
     linkopts = ["-ldl"],
 )
