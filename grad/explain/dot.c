@@ -50,7 +50,7 @@ static void write_edge(const story *s, const edge *e, FILE *out) {
     fputs(" [label=< ", out);
     write_equation(c->target, " += ", c->formula, out);
     if (c->share) write_equation(" \n", " = ", c->share, out);
-    if (c->used_zero_rule) write_equation(" \n", " ", c->note, out);
+    if (c->warns) write_equation(" \n", " ", c->note, out);
     fputs(" >]", out);
   }
   fputs(";\n", out);

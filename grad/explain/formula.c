@@ -27,9 +27,11 @@ typedef struct {
 static term write_node(writer *f, const node *n);
 
 // A user's operation may bear the name of one of ours.
-static bool is(const node *n, const char *name) {
+bool tgi_is_operation(const node *n, const char *name) {
   return n->op && !runs_user_code(n->op) && strcmp(n->op->name, name) == 0;
 }
+
+static bool is(const node *n, const char *name) { return tgi_is_operation(n, name); }
 static bool is_open(const writer *f, const node *n) { return n->op && (n->index >= f->first_new || n == f->opened); }
 static double number_in(const node *n) { return tgi_read(data_of(n), n->dtype, 0); }
 
@@ -243,20 +245,6 @@ const char *tgi_value_formula(const vocabulary *v, const node *y) {
   const term formula = f.opened ? write_node(&f, y) : write_operation(&f, y);
   tgi_truncate(v->words->tape, f.first_new);
   return formula.text;
-}
-
-const char *tgi_value_note(words *w, const node *y) {
-  if (!is(y, "mul_or_zero") && !is(y, "div_or_zero")) return NULL;
-  const uint32_t mark = w->tape->count;
-  const tg_tensor a = input_of(w->tape, y, 0), b = input_of(w->tape, y, 1);
-  const node *plain = node_of(w->tape, is_product(y) ? tg_mul(a, b) : tg_div(a, b));
-  bool settled = false;
-  for (int64_t i = 0; plain && i < numel_of(y); i++) {
-    settled |= isnan(tgi_read(data_of(plain), plain->dtype, i)) && tgi_read(data_of(y), y->dtype, i) == 0;
-  }
-  tgi_truncate(w->tape, mark);
-  return settled ? "zero rule: this is a step of an earlier sweep, so it gives 0 where plain arithmetic gives nan"
-                 : NULL;
 }
 
 const node *tgi_record_slope(tg_tape *tape, const node *y, int input) {

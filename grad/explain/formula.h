@@ -9,14 +9,13 @@ typedef struct {
   void *context;
 } vocabulary;
 
+// Whether n is the result of the library's operation of this name.
+bool tgi_is_operation(const node *n, const char *name);
 // A plain number, which formulas show by its value.
 bool tgi_is_plain_number(const tg_tape *tape, const node *n);
 
 // y in terms of its inputs: "v1 * y".
 const char *tgi_value_formula(const vocabulary *v, const node *y);
-
-// On the tape of a derivative, the zero rule may have settled y's value itself. Null if it did not.
-const char *tgi_value_note(words *w, const node *y);
 
 // Records the slope of an elementwise y by one input, in a shape that broadcasts to y's. The caller truncates the tape.
 // Null if there is none.

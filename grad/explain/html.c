@@ -38,7 +38,7 @@ static void write_entry(const entry *e, FILE *out) {
 }
 
 static void write_contribution(const contribution *c, FILE *out) {
-  fprintf(out, "{\"edge\": %d, \"usedZeroRule\": %s", c->edge, c->used_zero_rule ? "true" : "false");
+  fprintf(out, "{\"edge\": %d, \"warns\": %s", c->edge, c->warns ? "true" : "false");
   write_field("target", c->target, out);
   write_field("formula", c->formula, out);
   write_field("factors", c->factors, out);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/label.h"
+#include "grad/explain/notes.h"
 
 enum { MOST_UNFOLDED = 120, KEPT_AT_EACH_END = 30, MOST_FOLDED_VARIABLES = 32 };
 enum { NO_ENTRY = -1, WANTS_ENTRY = -2 };
@@ -113,7 +114,7 @@ static void add_entry(outline *o, const node *n) {
   made.adjoint_name = tgi_adjoint_name(&s->words, made.name);
   made.formula = n->op ? tgi_value_formula(&o->vocabulary, n) : NULL;
   made.value = tgi_say_tensor(&s->words, data_of(n), n->dtype, shape_of(n));
-  made.note = tgi_value_note(&s->words, n);
+  made.note = tgi_limit_note(&s->words, n);
   o->places[n->index].first_edge = s->edge_count;
   for (int i = 0; i < n->input_count; i++) {
     const int from = o->places[n->in[i]->index].entry;

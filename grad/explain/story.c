@@ -1,10 +1,10 @@
 // The second half of a story: the notes of an observer of the sweep that tg_backward runs.
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "engine/walk.h"
 #include "grad/backward.h"
+#include "grad/explain/notes.h"
 #include "grad/explain/outline.h"
 #include "ops/core/run.h"
 
@@ -17,7 +17,7 @@ typedef struct {
   words *words;
   tg_tape *tape;
   int64_t *fold_counts;  // for each edge into the fold, the contributions that have come back along it
-  int64_t hidden_zero_rules;
+  int64_t hidden_zeros;
   bool has_left_fold;
 } narrator;
 
@@ -35,46 +35,16 @@ static void *new_ones(tg_tape *tape, const node *x) {
   return ones;
 }
 
-// ---- The zero rule ----
-
-static bool is_ordinary(double value) { return value != 0 && isfinite(value); }
-
-// What the zero rule settled between y's adjoint and one slope, or null. Unless `in_words`, any text stands for it.
-static const char *zero_rule_note(const narrator *r, const node *y, int input, const void *grad, const void *share,
-                                  bool in_words) {
-  int64_t at = 0, count = 0;
-  if (!tgi_all_finite(r->tape, real_type(y->in[input]->dtype), share, numel_of(y->in[input]))) return NULL;
-  while (y->op->elementwise && at < numel_of(y) && is_ordinary(tgi_read(grad, y->dtype, at))) at++;
-  if (!y->op->elementwise || at == numel_of(y)) return NULL;
-  const uint32_t mark = r->tape->count;
-  const node *slope = tgi_record_slope(r->tape, y, input);
-  if (slope && numel_of(slope) != numel_of(y))
-    slope = node_of(r->tape, tg_broadcast_to(handle_of(r->tape, slope), *shape_of(y)));
-  double first[2] = {0};
-  for (; slope && at < numel_of(y); at++) {
-    const double a = tgi_read(grad, y->dtype, at), b = tgi_read(data_of(slope), slope->dtype, at);
-    if ((a == 0 && !isfinite(b)) || (b == 0 && !isfinite(a))) {
-      if (!count++) first[0] = a, first[1] = b;
-    }
-  }
-  tgi_truncate(r->tape, mark);
-  if (!count || !in_words) return count ? "" : NULL;
-  const char *where =
-      numel_of(y) == 1 ? "" : tgi_say(r->words, " in %" PRId64 " of %" PRId64 " elements", count, numel_of(y));
-  return tgi_say(r->words, "zero rule: %s * %s is taken as 0%s", tgi_say_number(r->words, first[0]),
-                 tgi_say_number(r->words, first[1]), where);
-}
-
-static void note_hidden_zero_rule(narrator *r, const node *y, int input, const void *grad, const void *share) {
-  const bool named = r->hidden_zero_rules < MOST_NAMED_IN_FOLD;
-  const char *note = zero_rule_note(r, y, input, grad, share, named);
+static void note_hidden_zero(narrator *r, const passed_share *passed) {
+  const vocabulary *v = &r->outline.vocabulary;
+  const bool named = r->hidden_zeros < MOST_NAMED_IN_FOLD;
+  const char *note = tgi_zero_note(v, passed, named);
   if (note && named) {
-    const vocabulary *v = &r->outline.vocabulary;
-    r->story->fold_note =
-        tgi_say(r->words, "%s%sat %s = %s, %s", r->hidden_zero_rules ? r->story->fold_note : "",
-                r->hidden_zero_rules ? "\n" : "", v->name_of(v->context, y), tgi_value_formula(v, y), note);
+    note =
+        tgi_say(r->words, "at %s = %s, %s", v->name_of(v->context, passed->y), tgi_value_formula(v, passed->y), note);
+    r->story->fold_note = tgi_say_lines(r->words, r->story->fold_note, note);
   }
-  r->hidden_zero_rules += note != NULL;
+  r->hidden_zeros += note != NULL;
 }
 
 // ---- One contribution ----
@@ -113,8 +83,8 @@ static void describe(const narrator *r, const entry *from, int input, const void
                      : tgi_gradient_formula(v, y, input, from->adjoint_name);
   c->slope = numel_of(y) <= MOST_ELEMENTS_IN_FULL ? say_slope(r, y, input) : NULL;
   if (c->slope) c->factors = tgi_say(r->words, *c->slope == '-' ? "%s * (%s)" : "%s * %s", from->adjoint, c->slope);
-  c->note = zero_rule_note(r, y, input, grad, share, true);
-  c->used_zero_rule = c->note != NULL;
+  c->note = tgi_zero_note(v, &(passed_share){y, input, grad, share}, true);
+  c->warns = c->note != NULL;
   if (slope && numel_of(x) != numel_of(y)) {
     c->formula = tgi_say(r->words, "sum(%s)", c->formula);
     if (c->factors) c->factors = tgi_say(r->words, "sum(%s)", c->factors);
@@ -138,9 +108,9 @@ static void leave_fold(narrator *r, const sweep *running, const node *y, const v
         tgi_say(r->words, "%" PRId64 " folded contribution%s", r->fold_counts[i], r->fold_counts[i] > 1 ? "s" : "");
     c->total = say_gradient(r, to->node, to->node == y ? grad : adjoint_of(running, to->node));
   }
-  if (r->hidden_zero_rules > MOST_NAMED_IN_FOLD) {
-    s->fold_note = tgi_say(r->words, "%s\nand the zero rule at %" PRId64 " more folded contributions", s->fold_note,
-                           r->hidden_zero_rules - MOST_NAMED_IN_FOLD);
+  if (r->hidden_zeros > MOST_NAMED_IN_FOLD) {
+    s->fold_note = tgi_say(r->words, "%s\nand 0 meets inf or nan in %" PRId64 " more folded contributions",
+                           s->fold_note, r->hidden_zeros - MOST_NAMED_IN_FOLD);
   }
 }
 
@@ -173,7 +143,7 @@ static void note_share(observer *self, const sweep *s, const node *y, int input,
   const node *x = y->in[input];
   const int shown = o->places[y->index].entry, edge_index = shown >= 0 ? edge_of(o, y, input) : -1;
   if (shown < 0) {
-    note_hidden_zero_rule(r, y, input, grad, share);
+    note_hidden_zero(r, &(passed_share){y, input, grad, share});
     if (o->places[x->index].fold_edge >= 0) r->fold_counts[o->places[x->index].fold_edge]++;
   }
   if (edge_index < 0) return;

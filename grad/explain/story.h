@@ -32,7 +32,7 @@ typedef struct {
   const char *share;    // "0.651442"; null if it comes from the fold
   const char *total;    // the target's adjoint now, or null if that is just the share
   const char *note;     // or null
-  bool used_zero_rule;
+  bool warns;           // its note tells of 0 times inf or NaN
 } contribution;
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
   contribution *contributions;  // in the sweep's order
   int entry_count, edge_count, contribution_count;
   const char *seed_note;  // what the adjoints are, or why there are none
-  const char *fold_note;  // null, or where the zero rule was used out of sight
+  const char *fold_note;  // null, or where 0 met inf or NaN out of sight
   int64_t unlisted_variables;
 } story;
 

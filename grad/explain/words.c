@@ -34,6 +34,10 @@ const char *tgi_say(words *w, const char *format, ...) {
   return made->text;
 }
 
+const char *tgi_say_lines(words *w, const char *first, const char *second) {
+  return first && second ? tgi_say(w, "%s\n%s", first, second) : first ? first : second;
+}
+
 const char *tgi_say_number(words *w, double value) {
   return isnan(value) ? "nan" : value == 0 ? "0" : tgi_say(w, "%.6g", value);
 }

@@ -11,6 +11,8 @@ typedef struct {
 void tgi_free_words(words *w);
 
 const char *tgi_say(words *w, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// One text above another. Either may be null, and so is the result if both are.
+const char *tgi_say_lines(words *w, const char *first, const char *second);
 
 // Six significant digits, with one spelling for zero and one for NaN.
 const char *tgi_say_number(words *w, double value);

@@ -113,9 +113,9 @@ class Page(unittest.TestCase):
         gradient = explain("forty", "text").decode().split("Gradient\n")[1].splitlines()
         self.assertEqual(self.texts(".box.variable .adjoint"), [line.strip() for line in gradient])
 
-    def test_the_zero_rule_is_pointed_out(self):
+    def test_zero_times_nan_is_explained(self):
         self.open("zero")
-        self.assertEqual(self.texts(".warning"), ["zero rule: 0 * nan is taken as 0 in 1 of 3 elements"])
+        self.assertIn("0 * nan counts as 0 in 1 of 3 elements", self.texts(".warning")[0])
 
     def test_labels_stay_text(self):
         self.open("labels")

@@ -63,7 +63,7 @@ function contributionStep(contribution, index) {
     entry: from,
     source: to,
     contribution,
-    rows: [{text: `${target} += ${formula}`, numbers, sum, note, warning: contribution.usedZeroRule || foldNote}],
+    rows: [{text: `${target} += ${formula}`, numbers, sum, note, warning: contribution.warns || foldNote}],
     remark: note ? [note, sum].filter(Boolean).join("\n") : why,
   };
 }

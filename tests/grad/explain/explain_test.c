@@ -100,21 +100,37 @@ Test(explain, a_parameter_frozen_since_is_a_constant) {
   EXPECT_HAS(text_of(y), "Gradient\n  dx = 2\n");
 }
 
-Test(explain, points_out_the_zero_rule) {
+Test(explain, says_why_zero_times_inf_counts_as_zero) {
   const tg_tensor x = named_scalar("x", 0), y = tg_mul_scalar(tg_sqrt(x), 0);
   tg_tape_trap_non_finite(t, true);
-  FOR_EACH_FORMAT(format) EXPECT_HAS(explained(y, format), "zero rule: 0 * inf is taken as 0");
+  FOR_EACH_FORMAT(format) {
+    EXPECT_HAS(explained(y, format), "0 * inf counts as 0, since the result does not depend on v1");
+  }
   EXPECT_ERROR(tg_log(x), TG_ERROR_NOT_FINITE, "log");
   tg_tape_trap_non_finite(t, false);
-  EXPECT_HAS(text_of(tg_sqrt(tg_mul_scalar(x, 0))), "zero rule: inf * 0 is taken as 0");
+  EXPECT_HAS(text_of(tg_sqrt(tg_mul_scalar(x, 0))), "inf * 0 counts as 0, since v1 does not depend on x");
+  EXPECT_HAS(text_of(tg_sqrt(tg_relu(tg_sub_scalar(x, 1)))), "inf * 0 counts as 0, since v2 does not depend on v1");
   const tg_tensor v = tg_variable_from(VECTOR(TG_F32, -1, 4, -9));
-  EXPECT_HAS(text_of(tg_where(tg_gt_scalar(v, 0), tg_sqrt(v), v)), "0 * nan is taken as 0 in 2 of 3 elements");
-  EXPECT_LACKS(text_of(tg_square(tg_sqrt(x))), "zero rule");
-  EXPECT_LACKS(text_of(tg_sqrt(tg_relu(tg_add_scalar(x, 1)))), "zero rule");
-  EXPECT_LACKS(text_of(tg_exp(tg_relu(x))), "zero rule");
-  const tg_tensor slope = tg_derivative(y, x);
-  EXPECT_HAS(text_of(slope), "where(");
-  EXPECT_LACKS(text_of(tg_derivative(tg_square(x), x)), "zero rule");
+  EXPECT_HAS(text_of(tg_where(tg_gt_scalar(v, 0), tg_sqrt(v), v)), "0 * nan counts as 0 in 2 of 3 elements");
+  EXPECT_LACKS(text_of(tg_sqrt(tg_relu(tg_add_scalar(x, 1)))), "counts as");
+  EXPECT_LACKS(text_of(tg_exp(tg_relu(x))), "counts as");
+  EXPECT_LACKS(text_of(tg_derivative(tg_square(x), x)), "counts as");
+  const tg_tensor far = named_scalar("u", INFINITY);
+  EXPECT_HAS(text_of(tg_derivative(tg_derivative(tg_gelu(far), far), far)), "counts as 0, which is the limit");
+}
+
+Test(explain, says_why_zero_times_inf_is_nan) {
+  const tg_tensor x = named_scalar("x", 0), y = tg_cos(tg_sqrt(x));
+  FOR_EACH_FORMAT(format) {
+    EXPECT_HAS(explained(y, format), "0 * inf is nan: the adjoint only happens to be 0 here");
+    EXPECT_LACKS(explained(y, format), "counts as");
+  }
+  EXPECT_HAS(text_of(y), "Gradient\n  dx = nan");
+  EXPECT_HAS(text_of(tg_sqrt(tg_square(x))), "inf * 0 is nan: the slope only happens to be 0 here");
+  const tg_tensor v = tg_variable_from(VECTOR(TG_F32, -1, 0, 4));
+  const char *both = text_of(tg_where(tg_ge_scalar(v, 0), tg_cos(tg_sqrt(v)), v));
+  EXPECT_HAS(both, "0 * nan counts as 0 in 1 of 3 elements");
+  EXPECT_HAS(both, "0 * inf is nan in 1 of 3 elements");
 }
 
 static tg_tensor add_repeatedly(tg_tensor y, tg_tensor x, int times) {
@@ -130,8 +146,8 @@ Test(explain, folds_a_long_tape) {
   EXPECT_HAS(text, "  v30 = v29 + x = 31\n");
   EXPECT_HAS(text, "  v31 ... v999970: 999940 operations, folded\n  v999971 = v999970 + x = 999969\n");
   EXPECT_HAS(text, "  dx += 999937 folded contributions  (dx is now 999967)\n");
-  EXPECT_HAS(text, "at v500001 = sqrt(z), zero rule: 0 * inf is taken as 0");
-  EXPECT_HAS(text, "Gradient\n  dx = 999998\n  dz = 0\n");
+  EXPECT_HAS(text, "at v500001 = sqrt(z), 0 * inf is nan");
+  EXPECT_HAS(text, "Gradient\n  dx = 999998\n  dz = nan");
 }
 
 Test(explain, folds_a_wide_tape) {
