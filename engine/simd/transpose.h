@@ -1,4 +1,4 @@
-// Transposes a square of LANES x LANES elements. The strides are those of the rows.
+// Transposes a square of LANES x LANES elements. The strides are those of the rows, which are stored in order.
 #pragma once
 
 #include "engine/simd/dispatch.h"

@@ -107,7 +107,7 @@ tg_tensor tg_acos(tg_tensor x);
 tg_tensor tg_atan(tg_tensor x);
 // The angle of the point (b, a), from -pi to pi. At the origin both slopes are 0.
 tg_tensor tg_atan2(tg_tensor a, tg_tensor b);
-// sqrt(a^2 + b^2), without early overflow. At the origin both slopes are 0.
+// sqrt(a^2 + b^2), without early overflow. At the origin both slopes are 0, and the second derivatives NaN.
 tg_tensor tg_hypot(tg_tensor a, tg_tensor b);
 
 // ---- Hyperbolic functions ----

@@ -34,11 +34,11 @@ tg_tensor tg_cumprod(tg_tensor x, int axis);
 tg_tensor tg_var(tg_tensor x, int correction);
 // The variance over some axes.
 tg_tensor tg_var_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction);
-// The square root of tg_var, with gradient 0 where it is 0.
+// The square root of tg_var. Where it is 0, its gradient is 0 and its second derivative NaN.
 tg_tensor tg_std(tg_tensor x, int correction);
 // The standard deviation over some axes.
 tg_tensor tg_std_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction);
-// sqrt(sum x^2), with gradient 0 where it is 0.
+// sqrt(sum x^2). Where it is 0, its gradient is 0 and its second derivative NaN.
 tg_tensor tg_norm(tg_tensor x);
 // That norm over some axes.
 tg_tensor tg_norm_over(tg_tensor x, tg_dims axes, bool keep_dims);

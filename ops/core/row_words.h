@@ -100,7 +100,3 @@ INLINE exponentials exponentials_below(real peak, const real *x, int64_t length,
   });
   return (exponentials){peak, shift, total_of(below) + (total_of(peaks) - 1)};
 }
-
-INLINE exponentials row_exponentials(const real *x, int64_t length, real *powers) {
-  return exponentials_below(row_peak(x, length, 1), x, length, powers);
-}

@@ -83,6 +83,7 @@ static void share_rows(const row_layout *rows, range_kernel kernel, const row_jo
 static void fill_rows(tg_tape *tape, const row_layout *rows, row_job job, gradient into, range_kernel kernel) {
   if (numel_of(job.y->in[0]) == 0) return;
   job.length = rows->length;
+  job.dtype = job.y->in[0]->dtype;
   job.to = tgi_open_rows(tape, rows, job.y->dtype, into);
   if (failed(tape)) return;
   share_rows(rows, kernel, &job);
@@ -106,46 +107,40 @@ bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype) {
   return tgi_give_value(tape, y, dtype, &shape);
 }
 
-void tgi_shape_reduced(tg_tape *tape, node *y) { tgi_give_reduced(tape, y, y->in[0]->dtype); }
+static tg_dtype summed_type(const node *x) { return is_float(x->dtype) ? x->dtype : TG_I64; }
+
+void tgi_shape_reduced(tg_tape *tape, node *y) { tgi_give_reduced(tape, y, summed_type(y->in[0])); }
 
 void tgi_shape_mapped(tg_tape *tape, node *y) {
-  if (choose_axes(tape, y)) tgi_give_value(tape, y, y->in[0]->dtype, shape_of(y->in[0]));
+  if (choose_axes(tape, y)) tgi_give_value(tape, y, summed_type(y->in[0]), shape_of(y->in[0]));
 }
 
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel) {
   const node *x = y->in[0];
   row_layout rows;
   plan_input_rows(&rows, y);
-  const row_job job = {rows.length, tgi_read_rows(tape, &rows, x->dtype, data_of(x)), .to = {data_of(y)}, .y = y};
+  const row_job job = {rows.length, x->dtype, tgi_read_rows(tape, &rows, x->dtype, data_of(x)), .to = {data_of(y)},
+                       .y = y};
   if (!failed(tape)) share_rows(&rows, kernel, &job);
-}
-
-static const void *rows_if_read(tg_tape *tape, const row_layout *rows, const node *y, unsigned which) {
-  return y->op->reads & which ? tgi_read_rows(tape, rows, y->dtype, data_of(which == RESULT ? y : y->in[0])) : NULL;
-}
-
-void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {
-  row_layout rows;
-  plan_input_rows(&rows, y);
-  const row_job job = {.from = rows_if_read(tape, &rows, y, INPUT(0)), .result = data_of(y), .grad = grad, .y = y};
-  fill_rows(tape, &rows, job, into, kernel);
 }
 
 void tgi_map_rows(tg_tape *tape, const node *y, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  const row_job job = {.from = tgi_read_rows(tape, &rows, y->dtype, data_of(y->in[0])), .y = y};
+  const row_job job = {.from = tgi_read_rows(tape, &rows, y->in[0]->dtype, data_of(y->in[0])), .y = y};
   fill_rows(tape, &rows, job, (gradient){data_of(y), false}, kernel);
 }
 
 void tgi_map_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel) {
   row_layout rows;
   plan_input_rows(&rows, y);
-  const row_job job = {.from = rows_if_read(tape, &rows, y, INPUT(0)),
-                       .result = rows_if_read(tape, &rows, y, RESULT),
-                       .grad = tgi_read_rows(tape, &rows, y->dtype, grad),
-                       .y = y};
+  const row_job job = {.grad = tgi_read_rows(tape, &rows, y->dtype, grad), .y = y};
   fill_rows(tape, &rows, job, into, kernel);
+}
+
+tg_tensor tgi_run_as_stored(const operation *op, tg_tensor x, const void *capture) {
+  const node *n = node_of(x.tape, x);
+  return n ? (is_float(n->dtype) ? tgi_run : tgi_record)(x.tape, op, &x, 1, capture) : invalid(x.tape);
 }
 
 int64_t tgi_row_length(const node *y) {

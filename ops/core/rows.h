@@ -10,10 +10,11 @@ typedef struct {
   unsigned chosen;  // set with the shape: bit i is set if axis i is among `axes`
 } reduction;
 
-// What a row kernel works on. Rows follow one another, and a reduction has one result and one `grad` a row.
+// What a row kernel works on. Rows follow one another, and a reduction has one result a row.
 typedef struct {
   int64_t length;
-  const void *from, *result;  // the input and the result; a closure has those that its operation `reads`
+  tg_dtype dtype;    // the input's
+  const void *from;  // the input; a closure has none
   const void *grad;
   gradient to;  // the result, or the input's gradient
   const node *y;
@@ -28,16 +29,26 @@ void tgi_share(range_kernel kernel, const void *job, int64_t count, double nanos
 
 // Checks the axes, and gives y the reduced shape. False if the tape has failed.
 bool tgi_give_reduced(tg_tape *tape, node *y, tg_dtype dtype);
-// The same in the input's type.
+// The same in the type of a sum: the input's, or i64 for integers and bool.
 void tgi_shape_reduced(tg_tape *tape, node *y);
-// Checks the axes, and gives y its input's shape and type.
+// Checks the axes, and gives y its input's shape, in that type too.
 void tgi_shape_mapped(tg_tape *tape, node *y);
 // One number from each row.
 void tgi_reduce_rows(tg_tape *tape, const node *y, range_kernel kernel);
-void tgi_reduce_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel);
 // A row from each row.
 void tgi_map_rows(tg_tape *tape, const node *y, range_kernel kernel);
 void tgi_map_rows_backward(tg_tape *tape, const node *y, const void *grad, gradient into, range_kernel kernel);
+
+// As tgi_run for one input, except that integers and bool are not widened first. Kernels read them with integer_at.
+tg_tensor tgi_run_as_stored(const operation *op, tg_tensor x, const void *capture);
+
+static inline int64_t integer_at(const row_job *j, int64_t i) {
+  return j->dtype == TG_I64   ? ((const int64_t *)j->from)[i]
+         : j->dtype == TG_I32 ? ((const int32_t *)j->from)[i]
+         : j->dtype == TG_I8  ? ((const int8_t *)j->from)[i]
+         : j->dtype == TG_U8  ? ((const uint8_t *)j->from)[i]
+                              : ((const uint8_t *)j->from)[i] != 0;
+}
 
 // How many elements each result comes from.
 int64_t tgi_row_length(const node *y);

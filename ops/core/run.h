@@ -7,6 +7,9 @@
 // Casts the inputs to the type that op->types asks for, records op, and casts its result back.
 tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture);
 
+// The type that y's inputs promote to.
+tg_dtype tgi_common_type(const node *y);
+
 // A constant of rank 0.
 tg_tensor tgi_number(tg_tape *tape, tg_dtype dtype, double value);
 // Zeros in x's shape and type.

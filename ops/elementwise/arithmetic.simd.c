@@ -48,6 +48,14 @@ static void add_backward(tg_tape *tape, const node *y, const void *grad, const g
   for (int i = 0; i < 2; i++) tgi_unbroadcast(tape, grad, shape_of(y), 1, y->in[i], into[i]);
 }
 
+// Likewise, except that a b which may have been given `grad` itself is negated last.
+static void sub_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  const bool was_broadcast = numel_of(y->in[1]) != numel_of(y);
+  if (was_broadcast) tgi_unbroadcast(tape, grad, shape_of(y), -1, y->in[1], into[1]);
+  tgi_unbroadcast(tape, grad, shape_of(y), 1, y->in[0], into[0]);
+  if (!was_broadcast && into[1].data) tgi_elementwise_backward(tape, y, grad, (const gradient[]){{0}, into[1]});
+}
+
 OPERATION(add_op) = {.name = "add",
                      .unit_slopes = ALL_INPUTS,
                      VALUES(add_rule, .arity = 2, .integer = add_integers),
@@ -56,7 +64,9 @@ OPERATION(add_op) = {.name = "add",
                      .types = TAKES_NUMBERS};
 OPERATION(sub_op) = {.name = "sub",
                      .unit_slopes = INPUT(0),
-                     ELEMENTWISE(sub_rule, .arity = 2, .integer = sub_integers),
+                     VALUES(sub_rule, .arity = 2, .integer = sub_integers),
+                     .backward = sub_backward,
+                     SLOPES,
                      .types = TAKES_NUMBERS};
 OPERATION(mul_op) = {.name = "mul",
                      .factors = ALL_INPUTS,

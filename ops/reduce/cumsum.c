@@ -37,10 +37,10 @@ static void gradient_rows(const void *job, int64_t first, int64_t end) {
 // Integers wrap around.
 static void integer_rows(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
-  const uint64_t *x = j->from;
   uint64_t *y = j->to.data;
   for (int64_t start = first * j->length; start < end * j->length; start += j->length) {
-    for (int64_t i = 0; i < j->length; i++) y[start + i] = x[start + i] + (i ? y[start + i - 1] : 0);
+    for (int64_t i = 0; i < j->length; i++)
+      y[start + i] = (uint64_t)integer_at(j, start + i) + (i ? y[start + i - 1] : 0);
   }
 }
 
@@ -69,5 +69,5 @@ OPERATION(cumsum_op) = {.name = "cumsum",
 
 tg_tensor tg_cumsum(tg_tensor x, int axis) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &cumsum_op, &x, 1, &(cumsum_capture){{TG_DIMS(axis)}});
+  return tgi_run_as_stored(&cumsum_op, x, &(cumsum_capture){{TG_DIMS(axis)}});
 }

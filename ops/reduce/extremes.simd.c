@@ -1,53 +1,38 @@
 // The largest and smallest elements, and their places. NaN counts as both. min is max with sign -1.
-#include "engine/simd/dispatch.h"
-#include "ops/core/rows.h"
+#include "ops/reduce/bundles.h"
 
 typedef struct {
   reduction over;
   int64_t sign;
 } extreme_capture;
 
-static int sign_of(const row_job *j) { return (int)((const extreme_capture *)capture_of(j->y))->sign; }
+static int sign_of(const void *capture) { return (int)((const extreme_capture *)capture)->sign; }
 
 #if IN_KERNELS
 
-#include "ops/core/row_words.h"
-
-KERNEL(extreme_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const real *x = j->from, sign = sign_of(j);
-  real *y = j->to.data;
-  for (int64_t row = first; row < end; row++) y[row] = sign * row_peak(x + row * j->length, j->length, sign);
+BUNDLE_KERNEL(extreme_rows) {
+  const real sign = sign_of(b.capture);
+  return sign * row_peaks(b, sign);
 }
 
-INLINE mask ties_with(vec x, real extreme) { return v_eq(x, v_splat(extreme)) | v_ne(x, x); }
+INLINE mask ties_with(vec x, vec extreme) { return v_eq(x, extreme) | v_ne(x, x); }
 
 // The elements that tie for the result share its gradient equally.
-KERNEL(extreme_gradient_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const int64_t length = j->length;
-  for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length, extreme = ((const real *)j->result)[row];
-    real *to = (real *)j->to.data + row * length;
-    row_sum ties = {0};
-    FOR_EACH_VECTOR(length, {
-      const vec ones = v_zero_where(~ties_with(v_load_part(x + i, left), extreme), v_number(1));
-      add_terms(&ties, v_pad(ones, left, 0), i);
-    });
-    const vec share = v_number(((const real *)j->grad)[row] / total_of(ties));
-    FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, v_zero_where(~ties_with(v_load_part(x + i, left), extreme), share), left, j->to.add);
-    });
-  }
+BUNDLE_KERNEL(extreme_gradient_rows) {
+  lane_sum ties = {0};
+  EACH_IN(b, { add_lanes(&ties, v_pad(v_zero_where(~ties_with(AT(b.x), b.row_y), v_number(1)), left, 0)); });
+  const vec share = b.row_grad / row_totals(b, ties);
+  EACH_IN(b, { PUT(v_zero_where(~ties_with(AT(b.x), b.row_y), share)); });
+  return NO_RESULT;
 }
 
 KERNEL(extreme_place_rows)(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
-  const real sign = sign_of(j);
+  const real sign = sign_of(capture_of(j->y));
   for (int64_t row = first; row < end; row++) {
     const real *x = (const real *)j->from + row * j->length, extreme = sign * row_peak(x, j->length, sign);
     int64_t place = 0;
-    while (place + LANES < j->length && !v_any(ties_with(v_load(x + place), extreme))) place += LANES;
+    while (place + LANES < j->length && !v_any(ties_with(v_load(x + place), v_splat(extreme)))) place += LANES;
     while (x[place] != extreme && !isnan(x[place])) place++;
     ((int64_t *)j->to.data)[row] = place;
   }
@@ -62,11 +47,11 @@ KERNEL_TABLE(extreme_gradient_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(extreme_place_rows, const void *, int64_t, int64_t);
 
 static int64_t integer_place(const row_job *j, int64_t row) {
-  const int64_t *x = (const int64_t *)j->from + row * j->length;
-  const bool largest = sign_of(j) > 0;
-  int64_t place = 0;
+  const bool largest = sign_of(capture_of(j->y)) > 0;
+  int64_t place = 0, extreme = integer_at(j, row * j->length);
   for (int64_t i = 1; i < j->length; i++) {
-    if (largest ? x[i] > x[place] : x[i] < x[place]) place = i;
+    const int64_t each = integer_at(j, row * j->length + i);
+    if (largest ? each > extreme : each < extreme) place = i, extreme = each;
   }
   return place;
 }
@@ -74,7 +59,8 @@ static int64_t integer_place(const row_job *j, int64_t row) {
 static void integer_extreme_rows(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
   for (int64_t row = first; row < end; row++) {
-    ((int64_t *)j->to.data)[row] = ((const int64_t *)j->from)[row * j->length + integer_place(j, row)];
+    const int64_t extreme = integer_at(j, row * j->length + integer_place(j, row));
+    tgi_convert(element_at(j->to.data, j->dtype, row), j->dtype, &extreme, TG_I64, 1);
   }
 }
 
@@ -93,7 +79,11 @@ static void extreme_shape(tg_tape *tape, node *y) { give_choices(tape, y, y->in[
 static void place_shape(tg_tape *tape, node *y) { give_choices(tape, y, TG_I64); }
 
 static void extreme_forward(tg_tape *tape, node *y) {
-  tgi_reduce_rows(tape, y, is_float(y->dtype) ? DISPATCH(extreme_rows, tape, y->dtype) : integer_extreme_rows);
+  if (is_float(y->dtype)) {
+    tgi_bundles_forward(tape, y, ONE_FOR_A_ROW, DISPATCH(extreme_rows, tape, y->dtype));
+  } else {
+    tgi_reduce_rows(tape, y, integer_extreme_rows);
+  }
 }
 
 static void place_forward(tg_tape *tape, node *y) {
@@ -102,7 +92,7 @@ static void place_forward(tg_tape *tape, node *y) {
 }
 
 static void extreme_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  tgi_reduce_rows_backward(tape, y, grad, into[0], DISPATCH(extreme_gradient_rows, tape, y->dtype));
+  tgi_bundles_backward(tape, y, ONE_FOR_A_ROW, grad, into[0], DISPATCH(extreme_gradient_rows, tape, y->dtype));
 }
 
 static tg_tensor extreme_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
@@ -127,7 +117,7 @@ OPERATION(argmin_op) = {.name = "argmin", PLACE};
 
 tg_tensor tg_max_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &max_op, &x, 1, &(extreme_capture){{axes, keep_dims}, 1});
+  return tgi_run_as_stored(&max_op, x, &(extreme_capture){{axes, keep_dims}, 1});
 }
 
 tg_tensor tg_max(tg_tensor x) {
@@ -137,7 +127,7 @@ tg_tensor tg_max(tg_tensor x) {
 
 tg_tensor tg_min_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &min_op, &x, 1, &(extreme_capture){{axes, keep_dims}, -1});
+  return tgi_run_as_stored(&min_op, x, &(extreme_capture){{axes, keep_dims}, -1});
 }
 
 tg_tensor tg_min(tg_tensor x) {
@@ -147,12 +137,12 @@ tg_tensor tg_min(tg_tensor x) {
 
 tg_tensor tg_argmax(tg_tensor x, int axis) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &argmax_op, &x, 1, &(extreme_capture){{TG_DIMS(axis)}, 1});
+  return tgi_run_as_stored(&argmax_op, x, &(extreme_capture){{TG_DIMS(axis)}, 1});
 }
 
 tg_tensor tg_argmin(tg_tensor x, int axis) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &argmin_op, &x, 1, &(extreme_capture){{TG_DIMS(axis)}, -1});
+  return tgi_run_as_stored(&argmin_op, x, &(extreme_capture){{TG_DIMS(axis)}, -1});
 }
 
 #endif

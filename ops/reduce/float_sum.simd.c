@@ -1,9 +1,8 @@
 // Sums of floats over any axes. f32 terms are added in f64, which is enough; f64 terms keep their rounding errors too.
-#include "engine/simd/dispatch.h"
 #include "ops/core/compensated.h"
-#include "ops/core/rows.h"
+#include "ops/reduce/bundles.h"
 
-enum { TILE_COLUMNS = 512, TILE_ELEMENTS = 1 << 13 };
+enum { TILE_COLUMNS = 512, TILE_ELEMENTS = 1 << 13, ROWS_IN_TILE = 64 };
 
 // One pass cuts the middle axis of [outer, size, inner] into blocks, and leaves [outer, blocks, inner] sums in f64.
 // A tile is one block of up to TILE_COLUMNS columns.
@@ -23,8 +22,6 @@ typedef struct {
 } repeat_job;
 
 #if IN_KERNELS
-
-#include "ops/core/row_words.h"
 
 typedef double wide __attribute__((vector_size(VECTOR_BYTES)));
 typedef double unaligned_wide __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double)), may_alias));
@@ -76,15 +73,37 @@ static void sum_columns(const real *x, int64_t rows, int64_t stride, int64_t col
 
 // A row is summed as the columns of a matrix that is one strip wide.
 static double sum_row(const real *x, int64_t length, double factor) {
-  compensated total = {0};
   const int64_t rows = length / STRIP;
-  if (rows) {
-    double sums[STRIP];
-    sum_strip(x, rows, STRIP, STRIP, factor, sums);
-    for (int i = 0; i < STRIP; i++) add_term(&total, sums[i]);
+  double sums[STRIP];
+  sum_strip(x, rows, STRIP, STRIP, factor, sums);
+  if (REAL_BITS == 64) {
+    compensated total = {0};
+    for (int i = 0; rows && i < STRIP; i++) add_compensated(&total, sums[i]);
+    for (int64_t i = rows * STRIP; i < length; i++) add_compensated(&total, x[i] * factor);
+    return compensated_value(total);
   }
-  for (int64_t i = rows * STRIP; i < length; i++) add_term(&total, x[i] * factor);
-  return sum_of_terms(total);
+  const unaligned_wide *ways = (const unaligned_wide *)sums;
+  wide all = (ways[0] + ways[1]) + (ways[2] + ways[3]);
+  for (int64_t i = rows * STRIP; i < length; i += WIDE_LANES) all += load_wide(x + i, length - i);
+  double total = 0;
+  for (int i = 0; i < WIDE_LANES; i++) total += all[i];
+  return total;
+}
+
+// Here a tile is `block` whole rows, which follow one another. Short ones are transposed, and summed as columns.
+KERNEL(sum_whole_rows)(const void *job, int64_t first, int64_t end) {
+  const sum_pass *p = job;
+  const int64_t length = p->axis.size, last = smaller(end * p->block, p->axis.outer);
+  int64_t row = first * p->block;
+  for (; length <= SHORT_ROW && row + STRIP <= last; row += STRIP) {
+    real columns[SHORT_ROW * STRIP];
+    for (int64_t i = 0; i < STRIP; i += LANES) {
+      const real *from = (const real *)p->x + (row + i) * length;
+      THIS_INSTANCE(rows_to_lanes)(columns + i, STRIP, from, length, (last - row - i) * length);
+    }
+    sum_strip(columns, length, STRIP, STRIP, p->factor, p->sums + row);
+  }
+  for (; row < last; row++) p->sums[row] = sum_row((const real *)p->x + row * length, length, p->factor);
 }
 
 KERNEL(sum_tiles)(const void *job, int64_t first, int64_t end) {
@@ -102,15 +121,25 @@ KERNEL(sum_tiles)(const void *job, int64_t first, int64_t end) {
   }
 }
 
-KERNEL(round_sums)(const double *sums, int64_t count, double scale, gradient into) {
+// Adding 0 keeps a negative scale from giving -0.
+KERNEL(round_sums)(const double *sums, int64_t count, double scale, double divisor, gradient into) {
   real *to = into.data;
   int64_t i = 0;
   for (; i + LANES <= count; i += LANES) {
     real rounded[LANES];
-    for (int lane = 0; lane < LANES; lane++) rounded[lane] = (real)(sums[i + lane] * scale);
+    if (divisor == 1) {
+      for (int lane = 0; lane < LANES; lane++) rounded[lane] = (real)(sums[i + lane] * scale + 0);
+    } else {
+      for (int lane = 0; lane < LANES; lane++) rounded[lane] = (real)(sums[i + lane] / divisor * scale + 0);
+    }
     v_put_part(to + i, v_load(rounded), LANES, into.add);
   }
-  for (; i < count; i++) to[i] = (real)(sums[i] * scale) + (into.add ? to[i] : -(real)0);
+  for (; i < count; i++) to[i] = (real)(sums[i] / divisor * scale + 0) + (into.add ? to[i] : -(real)0);
+}
+
+KERNEL(divide_all)(const void *from, int64_t count, double divisor, void *to) {
+  FOR_EACH_VECTOR(count,
+                  { v_store_part((real *)to + i, v_load_part((const real *)from + i, left) / (real)divisor, left); });
 }
 
 KERNEL(repeat_tiles)(const void *job, int64_t first, int64_t end) {
@@ -119,17 +148,24 @@ KERNEL(repeat_tiles)(const void *job, int64_t first, int64_t end) {
   for (int64_t at = first * TILE_ELEMENTS, row = at / j.length; at < stop; at = ++row * j.length) {
     const int64_t count = smaller((row + 1) * j.length, stop) - at;
     const vec value = v_splat(((const real *)j.values)[row]);
-    FOR_EACH_VECTOR(count, { v_put_part((real *)j.to.data + at + i, value, left, j.to.add); });
+    if (!j.to.add && at + count + LANES <= stop) {  // the next row overwrites what goes past this one
+      for (int64_t i = 0; i < count; i += LANES) v_store((real *)j.to.data + at + i, value);
+    } else {
+      FOR_EACH_VECTOR(count, { v_put_part((real *)j.to.data + at + i, value, left, j.to.add); });
+    }
   }
 }
 
 #else
 
+#include "engine/walk.h"
 #include "ops/reduce/sum.h"
 
 KERNEL_TABLE(sum_tiles, const void *, int64_t, int64_t);
 KERNEL_TABLE(repeat_tiles, const void *, int64_t, int64_t);
-KERNEL_TABLE(round_sums, const double *, int64_t, double, gradient);
+KERNEL_TABLE(sum_whole_rows, const void *, int64_t, int64_t);
+KERNEL_TABLE(round_sums, const double *, int64_t, double, double, gradient);
+KERNEL_TABLE(divide_all, const void *, int64_t, double, void *);
 
 // The sizes in [first, end) are the last run of axes that is left to sum. Without one, the range is empty.
 static void find_run(const tg_dims *shape, unsigned chosen, int *first, int *end) {
@@ -144,6 +180,12 @@ static double *run_pass(tg_tape *tape, tg_dtype dtype, sum_pass *p) {
   p->column_tiles = ceil_div(p->axis.inner, TILE_COLUMNS);
   p->sums = tgi_scratch(tape, p->axis.outer * p->blocks * p->axis.inner, sizeof *p->sums);
   if (!p->sums) return NULL;
+  if (p->axis.inner == 1 && p->blocks == 1) {
+    p->block = p->axis.size <= SHORT_ROW ? ROWS_IN_TILE : 1;
+    const double each = (double)p->block * (2 + 0.1 * (double)p->axis.size);
+    tgi_share(DISPATCH(sum_whole_rows, tape, dtype), p, ceil_div(p->axis.outer, p->block), each);
+    return p->sums;
+  }
   const double nanoseconds = 5 + 0.1 * (double)(p->block * columns);
   tgi_share(DISPATCH(sum_tiles, tape, dtype), p, p->axis.outer * p->blocks * p->column_tiles, nanoseconds);
   return p->sums;
@@ -162,12 +204,6 @@ static double *sums_of(tg_tape *tape, tg_dtype dtype, const void *x, tg_dims sha
   return sums && end ? sums_of(tape, TG_F64, sums, shape, chosen, 1) : sums;
 }
 
-static bool all_finite(const double *x, int64_t count) {
-  bool finite = true;
-  for (int64_t i = 0; i < count; i++) finite &= isfinite(x[i]) != 0;
-  return finite;
-}
-
 void tgi_sum_floats(tg_tape *tape, tg_dtype dtype, const void *x, const tg_dims *shape, unsigned chosen, double scale,
                     double divisor, gradient into) {
   int64_t count = 1;
@@ -178,13 +214,17 @@ void tgi_sum_floats(tg_tape *tape, tg_dtype dtype, const void *x, const tg_dims 
   }
   double *sums = sums_of(tape, dtype, x, *shape, chosen, 1);
   if (!sums) return;
-  for (int64_t i = 0; divisor != 1 && i < count; i++) sums[i] /= divisor;
-  if (dtype == TG_F64 && !all_finite(sums, count)) {  // perhaps only a partial sum overflowed
+  if (dtype == TG_F64 && !tgi_all_finite(tape, TG_F64, sums, count)) {  // perhaps only a partial sum overflowed
     const double *shrunk = sums_of(tape, dtype, x, *shape, chosen, SHRINK);
     if (!shrunk) return;
-    for (int64_t i = 0; i < count; i++) sums[i] = isfinite(sums[i]) ? sums[i] : shrunk[i] / divisor / SHRINK;
+    for (int64_t i = 0; i < count; i++) sums[i] = isfinite(sums[i]) ? sums[i] / divisor : shrunk[i] / divisor / SHRINK;
+    divisor = 1;
   }
-  DISPATCH(round_sums, tape, dtype)(sums, count, scale, into);
+  DISPATCH(round_sums, tape, dtype)(sums, count, scale, divisor, into);
+}
+
+void tgi_divide_floats(const tg_tape *tape, tg_dtype dtype, const void *from, int64_t count, double divisor, void *to) {
+  DISPATCH(divide_all, tape, dtype)(from, count, divisor, to);
 }
 
 void tgi_repeat_floats(const tg_tape *tape, tg_dtype dtype, const void *values, int64_t count, int64_t length,

@@ -129,7 +129,7 @@ static void integer_rows(const void *job, int64_t first, int64_t end) {
   for (int64_t row = first; row < end; row++) {
     uint64_t product = 1;
     for (int64_t at = row * j->length; at < (row + 1) * j->length; at++) {
-      product *= ((const uint64_t *)j->from)[at];
+      product *= (uint64_t)integer_at(j, at);
       if (running) y[at] = product;
     }
     if (!running) y[row] = product;
@@ -209,7 +209,7 @@ tg_tensor tgi_product_gradient(tg_tensor x, tg_tensor g, tg_tensor v, int axis) 
 
 tg_tensor tg_prod_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &prod_op, &x, 1, &(product_capture){{axes, keep_dims}});
+  return tgi_run_as_stored(&prod_op, x, &(product_capture){{axes, keep_dims}});
 }
 
 tg_tensor tg_prod(tg_tensor x) {
@@ -219,5 +219,5 @@ tg_tensor tg_prod(tg_tensor x) {
 
 tg_tensor tg_cumprod(tg_tensor x, int axis) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &cumprod_op, &x, 1, &(product_capture){{TG_DIMS(axis)}, true});
+  return tgi_run_as_stored(&cumprod_op, x, &(product_capture){{TG_DIMS(axis)}, true});
 }

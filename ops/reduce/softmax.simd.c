@@ -1,126 +1,105 @@
 // softmax, log_softmax and logsumexp. Write p for the softmax and g for the result's gradient.
 // Where one p is near 1, the textbook gradients cancel, so each treats that leading element apart.
-#include "engine/simd/dispatch.h"
-#include "ops/core/rows.h"
+#include "ops/reduce/bundles.h"
 
 // At most one element of a row has a p above this.
 #define LEADING 0.75
 
 #if IN_KERNELS
 
-#include "ops/core/row_words.h"
+// sum e^(x - shift) = 1 + rest. The 1 is kept apart, since a confident row's loss and gradient are all in `rest`.
+typedef struct {
+  vec peak, shift, rest;  // the first two are the same, unless the row is all -inf: then shift is 0 and rest is -1
+  mask is_masked_out;
+} row_powers;
 
-// p = e^x / sum e^x
-KERNEL(softmax_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const int64_t length = j->length;
-  for (int64_t row = first; row < end; row++) {
-    real *y = (real *)j->to.data + row * length;
-    const real normaliser = normaliser_of(row_exponentials((const real *)j->from + row * length, length, y));
-    FOR_EACH_VECTOR(length, { v_store_part(y + i, v_load_part(y + i, left) * normaliser, left); });
-  }
+// With `stores`, each e^(x - shift) goes to b.to.
+INLINE row_powers powers_of(bundle b, bool stores) {
+  const vec peak = row_peaks(b, 1);
+  const mask is_masked_out = v_eq(peak, v_number(-INFINITY));
+  const vec shift = v_zero_where(is_masked_out, peak);
+  lane_sum below = {0};
+  mask peaks = {0};
+  EACH_IN(b, {
+    const vec gap = v_pad(AT(b.x) - shift, left, -1), power = v_pad(v_decay(gap), left, 0);
+    const mask is_peak = v_eq(gap, v_number(0));
+    add_lanes(&below, v_zero_where(is_peak, power));
+    peaks -= is_peak;
+    if (stores) v_store_part(b.to + i, power, left);
+  });
+  const vec other_peaks = sum_in_rows(b, __builtin_convertvector(peaks, vec)) - 1;
+  return (row_powers){peak, shift, row_totals(b, below) + other_peaks, is_masked_out};
 }
 
-// A masked element's p is 0 for every x near by, so an infinite slope there, such as entropy's, counts for nothing.
-INLINE vec unmasked_gradient(const real *g, const real *x, int64_t count) {
-  const vec given = v_load_part(g, count);
-  return v_zero_where(v_eq(v_load_part(x, count), v_number(-INFINITY)) & v_is_infinite(given), given);
+// What turns e^(x - shift) into a probability, and what turns x - shift into its logarithm.
+INLINE vec inverse_total(row_powers e) { return v_zero_where(e.is_masked_out, 1 / (1 + e.rest)); }
+INLINE vec log_total(row_powers e) { return v_log1p(v_zero_where(e.is_masked_out, e.rest)); }
+
+INLINE mask leads(vec p) { return v_gt(p, v_number(LEADING)); }
+
+// p = e^x / sum e^x
+BUNDLE_KERNEL(softmax_rows) {
+  const vec normaliser = inverse_total(powers_of(b, true));
+  EACH_IN(b, { v_store_part(b.to + i, AT(b.to) * normaliser, left); });
+  return NO_RESULT;
 }
 
 // dx = p (g - sum p g). Since sum p = 1, the leading element's g can be taken from every g first.
-KERNEL(softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const int64_t length = j->length;
-  for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length, *p = (const real *)j->result + row * length;
-    const real *g = (const real *)j->grad + row * length;
-    real *to = (real *)j->to.data + row * length;
-    vec leading = {0};
-    FOR_EACH_VECTOR(length, {
-      leading += v_zero_where(~v_gt(v_load_part(p + i, left), v_number(LEADING)), v_load_part(g + i, left));
-    });
-    const real pivot = v_sum_lanes(leading);
-    row_sum weighted = {0};
-    FOR_EACH_VECTOR(length, {
-      add_terms(&weighted, (unmasked_gradient(g + i, x + i, left) - pivot) * v_load_part(p + i, left), i);
-    });
-    const real mean = total_of(weighted);
-    FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, (unmasked_gradient(g + i, x + i, left) - pivot - mean) * v_load_part(p + i, left), left,
-                 j->to.add);
-    });
-  }
+BUNDLE_KERNEL(softmax_gradient_rows) {
+  vec leading = {0};
+  EACH_IN(b, { leading += v_zero_where(~leads(AT(b.y)), AT(b.grad)); });
+  const vec pivot = sum_in_rows(b, leading);
+  lane_sum weighted = {0};
+  EACH_IN(b, { add_lanes(&weighted, (AT(b.grad) - pivot) * AT(b.y)); });
+  const vec mean = row_totals(b, weighted);
+  EACH_IN(b, { PUT((AT(b.grad) - pivot - mean) * AT(b.y)); });
+  return NO_RESULT;
 }
 
 // ln p = -((peak - x) + ln(1 + rest))
-KERNEL(log_softmax_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const int64_t length = j->length;
-  for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length;
-    real *y = (real *)j->to.data + row * length;
-    const exponentials e = row_exponentials(x, length, NULL);
-    const real log_total = is_masked_out(e) ? 0 : log1p(e.rest);
-    FOR_EACH_VECTOR(length, { v_store_part(y + i, -((e.shift - v_load_part(x + i, left)) + log_total), left); });
-  }
+BUNDLE_KERNEL(log_softmax_rows) {
+  const row_powers e = powers_of(b, false);
+  const vec excess = log_total(e);
+  EACH_IN(b, { v_store_part(b.to + i, -((e.shift - AT(b.x)) + excess), left); });
+  return NO_RESULT;
 }
 
 // dx = g - p sum g. For the leading element that is g (the others' sum of p) - p (the others' sum of g).
-KERNEL(log_softmax_gradient_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const int64_t length = j->length;
-  for (int64_t row = first; row < end; row++) {
-    const real *y = (const real *)j->result + row * length, *grad = (const real *)j->grad + row * length;
-    real *to = (real *)j->to.data + row * length;
-    row_sum p_sum = {0}, g_sum = {0};
-    vec leading_g = {0};
-    mask is_live = {0};
-    FOR_EACH_VECTOR(length, {
-      const vec p = v_pad(v_decay(v_load_part(y + i, left)), left, 0), g = v_load_part(grad + i, left);
-      const mask leads = v_gt(p, v_number(LEADING));
-      add_terms(&p_sum, v_zero_where(leads, p), i);
-      add_terms(&g_sum, v_zero_where(leads, g), i);
-      leading_g += v_zero_where(~leads, g);
-      is_live |= v_ne(p, v_number(0));
-    });
-    const vec other_p = v_number(total_of(p_sum)), other_g = v_number(total_of(g_sum));
-    const vec all_g = other_g + v_sum_lanes(leading_g), live = v_number(v_any(is_live));
-    FOR_EACH_VECTOR(length, {
-      const vec p = v_decay(v_load_part(y + i, left)), g = v_load_part(grad + i, left);
-      const mask leads = v_gt(p, v_number(LEADING));
-      const vec dx = g * v_where(leads, other_p, live) - v_where(leads, other_g, all_g) * p;
-      v_put_part(to + i, dx, left, j->to.add);
-    });
-  }
+BUNDLE_KERNEL(log_softmax_gradient_rows) {
+  lane_sum p_sum = {0}, g_sum = {0};
+  vec leading_p = {0}, leading_g = {0};
+  EACH_IN(b, {
+    const vec p = v_pad(v_decay(AT(b.y)), left, 0), g = AT(b.grad);
+    add_lanes(&p_sum, v_zero_where(leads(p), p));
+    add_lanes(&g_sum, v_zero_where(leads(p), g));
+    leading_p += v_zero_where(~leads(p), p);
+    leading_g += v_zero_where(~leads(p), g);
+  });
+  const vec other_p = row_totals(b, p_sum), other_g = row_totals(b, g_sum);
+  const vec all_g = other_g + sum_in_rows(b, leading_g);
+  const vec live = v_zero_where(v_eq(other_p + sum_in_rows(b, leading_p), v_number(0)), v_number(1));
+  EACH_IN(b, {
+    const vec p = v_decay(AT(b.y));
+    PUT(AT(b.grad) * v_where(leads(p), other_p, live) - v_where(leads(p), other_g, all_g) * p);
+  });
+  return NO_RESULT;
 }
 
 // ln sum e^x = peak + ln(1 + rest)
-KERNEL(logsumexp_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  for (int64_t row = first; row < end; row++) {
-    const exponentials e = row_exponentials((const real *)j->from + row * j->length, j->length, NULL);
-    ((real *)j->to.data)[row] = isfinite(e.peak) ? e.peak + log1p(e.rest) : e.peak;
-  }
+BUNDLE_KERNEL(logsumexp_rows) {
+  const row_powers e = powers_of(b, false);
+  return v_where(v_is_infinite(e.peak), e.peak, e.peak + log_total(e));
 }
 
 // dx = g p. It is not taken as e^(x - y), since a large y has rounded away the digits that matter.
-KERNEL(logsumexp_gradient_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const int64_t length = j->length;
-  for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length;
-    real *to = (real *)j->to.data + row * length;
-    const exponentials e = row_exponentials(x, length, NULL);
-    const vec g = v_splat(((const real *)j->grad)[row]), normaliser = v_number(normaliser_of(e));
-    FOR_EACH_VECTOR(length, {
-      v_put_part(to + i, g * (v_decay(v_load_part(x + i, left) - e.shift) * normaliser), left, j->to.add);
-    });
-  }
+BUNDLE_KERNEL(logsumexp_gradient_rows) {
+  const row_powers e = powers_of(b, !b.add);
+  const vec normaliser = inverse_total(e);
+  EACH_IN(b, { PUT(b.row_grad * ((b.add ? v_decay(AT(b.x) - e.shift) : AT(b.to)) * normaliser)); });
+  return NO_RESULT;
 }
 
 #else
-
-#include <math.h>
 
 #include "ops/core/run.h"
 
@@ -138,17 +117,16 @@ static tg_tensor row_total(const node *y, tg_tensor terms) {
 // ---- softmax ----
 
 static void softmax_forward(tg_tape *tape, node *y) {
-  tgi_map_rows(tape, y, DISPATCH(softmax_rows, tape, y->in[0]->dtype));
+  tgi_bundles_forward(tape, y, ONE_FOR_AN_ELEMENT, DISPATCH(softmax_rows, tape, y->in[0]->dtype));
 }
 
 static void softmax_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  tgi_map_rows_backward(tape, y, grad, into[0], DISPATCH(softmax_gradient_rows, tape, y->dtype));
+  tgi_bundles_backward(tape, y, ONE_FOR_AN_ELEMENT, grad, into[0], DISPATCH(softmax_gradient_rows, tape, y->dtype));
 }
 
 static tg_tensor softmax_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
+  (void)input;
   const tg_tensor p = handle_of(tape, y), zero = tgi_number(tape, y->dtype, 0);
-  const tg_tensor is_masked = tg_eq_scalar(input_of(tape, y, input), -INFINITY);
-  grad = tg_where(tg_logical_and(is_masked, tg_isinf(grad)), zero, grad);
   const tg_tensor leads = tg_gt(p, tgi_number(tape, y->dtype, LEADING));
   const tg_tensor g = tg_where(leads, zero, tg_sub(grad, row_total(y, tg_where(leads, grad, zero))));
   return tg_mul(tg_sub(g, row_total(y, tg_mul(g, p))), p);
@@ -159,7 +137,7 @@ OPERATION(softmax_op) = {.name = "softmax",
                          .forward = softmax_forward,
                          .capture_size = sizeof(reduction),
                          .backward = softmax_backward,
-                         .reads = INPUT(0) | RESULT,
+                         .reads = RESULT,
                          .recorded = softmax_recorded,
                          .in_place = true};
 
@@ -177,11 +155,11 @@ static tg_tensor probabilities_behind(tg_tape *tape, const node *y) {
 // ---- log_softmax ----
 
 static void log_softmax_forward(tg_tape *tape, node *y) {
-  tgi_map_rows(tape, y, DISPATCH(log_softmax_rows, tape, y->in[0]->dtype));
+  tgi_bundles_forward(tape, y, ONE_FOR_AN_ELEMENT, DISPATCH(log_softmax_rows, tape, y->in[0]->dtype));
 }
 
 static void log_softmax_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  tgi_map_rows_backward(tape, y, grad, into[0], DISPATCH(log_softmax_gradient_rows, tape, y->dtype));
+  tgi_bundles_backward(tape, y, ONE_FOR_AN_ELEMENT, grad, into[0], DISPATCH(log_softmax_gradient_rows, tape, y->dtype));
 }
 
 static tg_tensor log_softmax_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
@@ -212,11 +190,11 @@ tg_tensor tg_log_softmax(tg_tensor x, int axis) {
 // ---- logsumexp ----
 
 static void logsumexp_forward(tg_tape *tape, node *y) {
-  tgi_reduce_rows(tape, y, DISPATCH(logsumexp_rows, tape, y->dtype));
+  tgi_bundles_forward(tape, y, ONE_FOR_A_ROW, DISPATCH(logsumexp_rows, tape, y->dtype));
 }
 
 static void logsumexp_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  tgi_reduce_rows_backward(tape, y, grad, into[0], DISPATCH(logsumexp_gradient_rows, tape, y->dtype));
+  tgi_bundles_backward(tape, y, ONE_FOR_A_ROW, grad, into[0], DISPATCH(logsumexp_gradient_rows, tape, y->dtype));
 }
 
 static tg_tensor logsumexp_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {

@@ -1,4 +1,5 @@
 // var, std and norm. All three come from a row's sum of squared deviations, which norm measures from 0.
+#include "ops/reduce/bundles.h"
 #include "ops/reduce/moments.h"
 
 typedef struct {
@@ -14,32 +15,59 @@ static double divisor_of(const spread_capture *c, int64_t length) {
 
 #if IN_KERNELS
 
-KERNEL(spread_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const spread_capture *c = capture_of(j->y);
-  for (int64_t row = first; row < end; row++) {
-    const moments m = row_moments((const real *)j->from + row * j->length, j->length, c->centred, 0);
-    const double scaled = m.squares / divisor_of(c, j->length);
-    ((real *)j->to.data)[row] = (c->rooted ? sqrt(scaled) : scaled / m.scale) / m.scale;
-  }
+// As in `moments`, for each row of a bundle.
+typedef struct {
+  vec scale, centre, residual, squares;
+} row_spread;
+
+// Two plain passes over rows that each have a lane.
+INLINE row_spread plain_spread(bundle b, bool centred) {
+  lane_sum all = {0}, gaps = {0}, squares = {0};
+  if (centred) EACH_IN(b, { add_lanes(&all, AT(b.x)); });
+  const vec centre = row_totals(b, all) / (real)b.length;
+  EACH_IN(b, {
+    const vec gap = AT(b.x) - centre;
+    if (centred) add_lanes(&gaps, gap);
+    add_lanes(&squares, gap * gap);
+  });
+  const vec total = row_totals(b, gaps), residual = total / (real)b.length;
+  return (row_spread){v_number(1), centre, residual, row_totals(b, squares) - total * residual};
 }
 
-// With x - mean = z unit, where mean z^2 = 1: the slope is 2 z unit / divisor, or z / sqrt(n divisor) for the root.
-KERNEL(spread_gradient_rows)(const void *job, int64_t first, int64_t end) {
-  const row_job *j = job;
-  const spread_capture *c = capture_of(j->y);
-  const int64_t length = j->length;
-  const double divisor = divisor_of(c, length);
-  for (int64_t row = first; row < end; row++) {
-    const real *x = (const real *)j->from + row * length;
-    real *to = (real *)j->to.data + row * length;
-    moments m = row_moments(x, length, c->centred, 0);
-    if (m.squares == 0) m.factor = 1;  // then z is 0
-    const real slope = c->rooted ? 1 / sqrt((double)length * divisor) : 2 / divisor / m.factor / m.scale;
-    const vec g = v_splat(((const real *)j->grad)[row]);
-    const lane_moments lanes = in_lanes(&m);
-    FOR_EACH_VECTOR(length, { v_put_part(to + i, g * (standardised(x + i, left, lanes) * slope), left, j->to.add); });
+// A long row, and any that those passes leave in doubt, gets the care of moments_of.
+static row_spread spread_of(const bundle *b, bool centred) {
+  if (!b->across) {
+    const moments m = row_moments(b->x, b->length, centred, 0);
+    return (row_spread){v_number(m.scale), v_number(m.centre), v_number(m.residual), v_number(m.squares)};
   }
+  row_spread s = plain_spread(*b, centred);
+  const vec least = (s.residual * s.residual + SMALLEST_SQUARE) * (real)b->length;
+  const mask is_in_doubt = ~(v_ge(s.squares, least) & v_le(s.squares, v_number(REAL_MAX))) & v_first_lanes(b->rows);
+  if (!v_any(is_in_doubt)) return s;
+  for (int lane = 0; lane < LANES; lane++) {
+    if (!is_in_doubt[lane]) continue;
+    const moments m = moments_of(b->x + (b->length ? lane : 0), (group_shape){b->length, b->step, 1}, centred, 0);
+    s.scale[lane] = m.scale, s.centre[lane] = m.centre, s.residual[lane] = m.residual, s.squares[lane] = m.squares;
+  }
+  return s;
+}
+
+BUNDLE_KERNEL(spread_rows) {
+  const spread_capture *c = b.capture;
+  const row_spread s = spread_of(&b, c->centred);
+  const vec scaled = s.squares / (real)divisor_of(c, b.length);
+  return (c->rooted ? v_sqrt(scaled) : scaled / s.scale) / s.scale;
+}
+
+// With d = x - mean, the slope is 2 d / divisor, or d / sqrt(divisor sum d^2) for the root. That is 0 if every d is.
+BUNDLE_KERNEL(spread_gradient_rows) {
+  const spread_capture *c = b.capture;
+  const row_spread s = spread_of(&b, c->centred);
+  const double divisor = divisor_of(c, b.length);
+  const vec root = v_where(v_eq(s.squares, v_number(0)), v_number(1), v_sqrt(s.squares));
+  const vec slope = c->rooted ? (real)(1 / sqrt(divisor)) / root : (real)(2 / divisor) / s.scale;
+  EACH_IN(b, { PUT(b.row_grad * ((v_fma(AT(b.x), s.scale, -s.centre) - s.residual) * slope)); });
+  return NO_RESULT;
 }
 
 #else
@@ -51,10 +79,12 @@ KERNEL(spread_gradient_rows)(const void *job, int64_t first, int64_t end) {
 KERNEL_TABLE(spread_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(spread_gradient_rows, const void *, int64_t, int64_t);
 
-static void spread_forward(tg_tape *tape, node *y) { tgi_reduce_rows(tape, y, DISPATCH(spread_rows, tape, y->dtype)); }
+static void spread_forward(tg_tape *tape, node *y) {
+  tgi_bundles_forward(tape, y, ONE_FOR_A_ROW, DISPATCH(spread_rows, tape, y->dtype));
+}
 
 static void spread_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  tgi_reduce_rows_backward(tape, y, grad, into[0], DISPATCH(spread_gradient_rows, tape, y->dtype));
+  tgi_bundles_backward(tape, y, ONE_FOR_A_ROW, grad, into[0], DISPATCH(spread_gradient_rows, tape, y->dtype));
 }
 
 // z / sqrt(sum z^2). Where z is all zero it is 0, and its own slope is NaN.

@@ -10,7 +10,7 @@ static void sum_integer_rows(const void *job, int64_t first, int64_t end) {
   const row_job *j = job;
   for (int64_t row = first; row < end; row++) {
     uint64_t sum = 0;
-    for (int64_t i = 0; i < j->length; i++) sum += ((const uint64_t *)j->from)[row * j->length + i];
+    for (int64_t i = 0; i < j->length; i++) sum += (uint64_t)integer_at(j, row * j->length + i);
     ((uint64_t *)j->to.data)[row] = sum;
   }
 }
@@ -59,11 +59,10 @@ static tg_tensor sum_recorded(tg_tape *tape, const node *y, int input, tg_tensor
 static void mean_forward(tg_tape *tape, node *y) { sum_and_divide(tape, y, (double)tgi_row_length(y)); }
 
 static void mean_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  const gradient shares = {tgi_scratch(tape, numel_of(y), size_of(y->dtype)), false};
-  if (!shares.data) return;
-  const double terms = (double)tgi_row_length(y);
-  for (int64_t i = 0; i < numel_of(y); i++) put_real(shares, y->dtype, i, real_at(grad, y->dtype, i) / terms);
-  sum_backward(tape, y, shares.data, into);
+  void *shares = tgi_scratch(tape, numel_of(y), size_of(y->dtype));
+  if (!shares) return;
+  tgi_divide_floats(tape, y->dtype, grad, numel_of(y), (double)tgi_row_length(y), shares);
+  sum_backward(tape, y, shares, into);
 }
 
 static void mean_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
@@ -100,7 +99,7 @@ OPERATION(mean_op) = {.name = "mean",
 
 tg_tensor tg_sum_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &sum_op, &x, 1, &(reduction){axes, keep_dims});
+  return tgi_run_as_stored(&sum_op, x, &(reduction){axes, keep_dims});
 }
 
 tg_tensor tg_sum(tg_tensor x) {
@@ -110,7 +109,13 @@ tg_tensor tg_sum(tg_tensor x) {
 
 tg_tensor tg_mean_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
-  return tgi_run(x.tape, &mean_op, &x, 1, &(reduction){axes, keep_dims});
+  const node *n = node_of(x.tape, x);
+  if (!n || n->dtype >= TG_I64) return tgi_run(x.tape, &mean_op, &x, 1, &(reduction){axes, keep_dims});
+  // Narrow integers have an exact sum, and need no copy in floats.
+  const tg_tensor sums = tg_sum_over(x, axes, keep_dims);
+  if (failed(x.tape)) return sums;
+  const double terms = (double)tgi_row_length(node_of(x.tape, sums));
+  return tg_cast(tg_div_scalar(tg_cast(sums, TG_F64), terms), TG_F32);
 }
 
 tg_tensor tg_mean(tg_tensor x) {
@@ -119,8 +124,6 @@ tg_tensor tg_mean(tg_tensor x) {
 }
 
 // ---- Any and all count the true and the false elements ----
-
-static tg_tensor is_false(tg_tensor truths) { return tg_eq(truths, tgi_number(truths.tape, TG_BOOL, 0)); }
 
 tg_tensor tg_any_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
@@ -134,7 +137,7 @@ tg_tensor tg_any(tg_tensor x) {
 
 tg_tensor tg_all_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);
-  return is_false(tg_any_over(is_false(tg_cast(x, TG_BOOL)), axes, keep_dims));
+  return tg_logical_not(tg_sum_over(tg_logical_not(x), axes, keep_dims));
 }
 
 tg_tensor tg_all(tg_tensor x) {

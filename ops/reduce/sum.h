@@ -10,3 +10,6 @@ void tgi_sum_floats(tg_tape *tape, tg_dtype dtype, const void *x, const tg_dims 
 // The reverse of summing rows: into [count, length] gets values [count], each along its row.
 void tgi_repeat_floats(const tg_tape *tape, tg_dtype dtype, const void *values, int64_t count, int64_t length,
                        gradient into);
+
+// to = from / divisor
+void tgi_divide_floats(const tg_tape *tape, tg_dtype dtype, const void *from, int64_t count, double divisor, void *to);

@@ -178,6 +178,44 @@ Test(reductions, roots_have_gradient_zero_at_zero) {
   }
 }
 
+static tg_tensor second_derivative(bool recorded, tg_tensor y, tg_tensor x) {
+  return gradient_by(recorded, tg_derivative(y, x), TG_NONE, x);
+}
+
+Test(reductions, a_kink_has_no_second_derivative) {
+  FOR_EACH_REAL(dtype) {
+    const tg_tensor x = VARIABLE(dtype, 0), line = tg_mul(x, VECTOR(dtype, 1, 2));
+    const tg_tensor lengths[] = {tg_norm(line), tg_std(line, 1), tg_hypot(x, tg_add(x, x))};
+    for (int i = 0; i < 6; i++) {
+      EXPECT_VALUES(second_derivative(i % 2, lengths[i / 2], x), NAN);
+      EXPECT_VALUES(second_derivative(i % 2, tg_square(lengths[i / 2]), x), NAN);
+    }
+    const tg_tensor rows = tg_variable_from(TENSOR(dtype, TG_DIMS(2, 2), 0, 0, 0, 2));
+    const tg_tensor norms = tg_norm_over(rows, TG_DIMS(1), false);
+    EXPECT_VALUES(second_derivative(true, tg_sum(norms), rows), NAN, NAN, 0.5, 0);
+    EXPECT_VALUES(second_derivative(true, tg_select(norms, 0, 1), rows), 0, 0, 0.5, 0);
+  }
+}
+
+// Each of these has a finite slope that is not 0, and meets a slope that only happens to be 0 on the way.
+Test(reductions, a_chance_zero_does_not_beat_infinity) {
+  FOR_EACH_REAL(dtype) {
+    const tg_tensor x = VARIABLE(dtype, 0), zero = VECTOR(dtype, 0), two = VECTOR(dtype, 2);
+    const tg_tensor far = tg_concat((const tg_tensor[]){tg_sub_scalar(x, 1000), zero}, 2, 0);
+    const tg_tensor logs = tg_log(tg_concat((const tg_tensor[]){x, two}, 2, 0));
+    const tg_tensor ys[] = {tg_cos(tg_sqrt(tg_prod(tg_concat((const tg_tensor[]){x, two}, 2, 0)))),
+                            tg_prod(tg_broadcast_to(tg_sqrt(x), TG_DIMS(2))),
+                            tg_mse_loss(tg_sqrt(x), zero),
+                            tg_var(tg_concat((const tg_tensor[]){tg_sqrt(x), zero}, 2, 0), 0),
+                            tg_log(tg_select(tg_softmax(far, 0), 0, 0)),
+                            tg_select(tg_softmax(logs, 0), 0, 0),
+                            tg_logsumexp(logs)};
+    for (int i = 0; i < 7; i++) EXPECT_GRADIENT(ys[i], TG_NONE, x, 0, NAN);
+    EXPECT_GRADIENT(tg_sqrt(tg_prod(tg_concat((const tg_tensor[]){x, zero}, 2, 0))), TG_NONE, x, 0, 0);
+    EXPECT_GRADIENT(tg_max(tg_concat((const tg_tensor[]){tg_sqrt(x), two}, 2, 0)), TG_NONE, x, 0, 0);
+  }
+}
+
 // ---- Extremes ----
 
 Test(reductions, ties_share_and_nan_wins) {

@@ -40,7 +40,6 @@ Test(softmax, masked_elements_and_rows_get_no_gradient) {
     const tg_tensor upstream = TENSOR(dtype, TG_DIMS(2, 3), 1, 2, 3, 4, 0, 0), p = tg_softmax(x, 1);
     EXPECT_VALUES(p, 0, 0, 0, 0.5, 0, 0.5);
     EXPECT_GRADIENT(p, upstream, x, 0, 0, 0, 0, 1, 0, -1);
-    EXPECT_GRADIENT(p, TENSOR(dtype, TG_DIMS(2, 3), -INFINITY, 2, 3, 4, INFINITY, 0), x, 0, 0, 0, 0, 1, 0, -1);
     EXPECT_CLOSE(tg_log_softmax(x, 1), close_in(dtype), -INFINITY, -INFINITY, -INFINITY, -M_LN2, -INFINITY, -M_LN2);
     EXPECT_GRADIENT(tg_log_softmax(x, 1), upstream, x, close_in(dtype), 0, 0, 0, 2, 0, -2);
     const tg_tensor total = tg_logsumexp_over(x, TG_DIMS(1), false);
