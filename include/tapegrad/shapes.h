@@ -58,8 +58,8 @@ tg_tensor tg_pad(tg_tensor x, tg_dims widths, double value);
 
 // What a border of two looks like around abcd: cb|abcd|cb, aa|abcd|dd and cd|abcd|ab.
 typedef enum { TG_PAD_REFLECT, TG_PAD_REPLICATE, TG_PAD_CIRCULAR } tg_pad_mode;
-// tg_pad with a border of x's own elements. TG_ERROR_SHAPE for a width of the axis's size or more when reflecting, of
-// more than its size when circular, or around an empty axis.
+// tg_pad with a border of x's own elements. TG_ERROR_SHAPE for a width of the axis's size or more when reflecting,
+// or around an empty axis. A circular border wraps around what cropping leaves, and may be no wider than that.
 tg_tensor tg_pad_with(tg_tensor x, tg_dims widths, tg_pad_mode mode);
 
 // ---- Masks ----
@@ -73,7 +73,7 @@ tg_tensor tg_triu(tg_tensor x, int64_t diagonal);
 tg_tensor tg_masked_fill(tg_tensor x, tg_tensor mask, double value);
 
 // ---- Indexing. Indices have any integer type (else TG_ERROR_DTYPE) and lie in [0, size) (else TG_ERROR_INDEX). ----
-// Repeated indices add up, in order, in sums and in gradients. Shapes that do not fit are TG_ERROR_SHAPE.
+// Repeated indices add up without drift, in sums and in gradients. Shapes that do not fit are TG_ERROR_SHAPE.
 
 // y[..., i, ...] = x[..., indices[i], ...], along an axis. The indices are [n], or one of rank 0.
 tg_tensor tg_index_select(tg_tensor x, int axis, tg_tensor indices);

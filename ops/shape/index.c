@@ -1,61 +1,15 @@
 // Picking whole rows by index, and adding rows at indices. Each is the other's gradient.
-#include <string.h>
-
-#include "engine/simd/dispatch.h"
 #include "engine/walk.h"
-#include "ops/core/axes.h"
+#include "ops/shape/pickers.h"
+#include "ops/shape/table_rows.h"
 
-// The table is seen as [outer, size, inner] and the picked rows as [outer, count, inner]. The capture is the axis.
-typedef struct {
-  axis_split table;
-  const int64_t *indices;
-  int64_t count;
-} picking;
+// The inputs are the table and the indices, and then index_add's source. The capture is the axis.
+static int axis_of(const node *y) { return *(const int *)capture_of(y); }
 
 static bool plan_picking(tg_tape *tape, const node *y, picking *plan) {
-  const axis_split table = tgi_split_at(shape_of(y->in[0]), *(const int *)capture_of(y));
+  const axis_split table = tgi_split_at(shape_of(y->in[0]), axis_of(y));
   *plan = (picking){table, tgi_checked_indices(tape, y->in[1], table.size), numel_of(y->in[1])};
-  if (table.inner == 0 || plan->count == 0) plan->table.outer = 0;  // nothing to move, however many rows
   return plan->indices != NULL;
-}
-
-INLINE void copy_rows(char *to, const char *table, const picking *plan, int64_t row_bytes) {
-  for (int64_t outer = 0; outer < plan->table.outer; outer++, table += plan->table.size * row_bytes) {
-    for (int64_t i = 0; i < plan->count; i++, to += row_bytes) {
-      memcpy(to, table + plan->indices[i] * row_bytes, (size_t)row_bytes);
-    }
-  }
-}
-
-// to[o, i] = table[o, indices[i]]
-static void pick_rows(void *to, const void *table, tg_dtype dtype, const picking *plan) {
-  const int64_t row_bytes = plan->table.inner * (int64_t)size_of(dtype);
-  if (row_bytes == 4) {  // with a constant size, each memcpy is one move
-    copy_rows(to, table, plan, 4);
-  } else if (row_bytes == 8) {
-    copy_rows(to, table, plan, 8);
-  } else {
-    copy_rows(to, table, plan, row_bytes);
-  }
-}
-
-// table[o, indices[i]] += picked[o, i], or with `into_table` false, picked[o, i] += table[o, indices[i]]
-static void add_rows(const tg_tape *tape, tg_dtype dtype, void *to, const void *from, const picking *plan,
-                     bool into_table) {
-  const int64_t inner = plan->table.inner;
-  for (int64_t outer = 0; outer < plan->table.outer; outer++) {
-    for (int64_t i = 0; i < plan->count; i++) {
-      const int64_t in_table = (outer * plan->table.size + plan->indices[i]) * inner;
-      const int64_t in_picked = (outer * plan->count + i) * inner;
-      void *sum = element_at(to, dtype, into_table ? in_table : in_picked);
-      const void *term = element_at(from, dtype, into_table ? in_picked : in_table);
-      if (inner == 1 || dtype == TG_I64) {
-        for (int64_t j = 0; j < inner; j++) add_element(dtype, sum, j, term, j);
-      } else {
-        tgi_store(tape, dtype, sum, term, inner, true);
-      }
-    }
-  }
 }
 
 // The shape of x's rows at these indices.
@@ -95,22 +49,27 @@ static void embedding_shape(tg_tape *tape, node *y) {
 
 static void pick_forward(tg_tape *tape, node *y) {
   picking plan;
-  if (plan_picking(tape, y, &plan)) pick_rows(data_of(y), data_of(y->in[0]), y->dtype, &plan);
+  if (plan_picking(tape, y, &plan)) tgi_pick_rows(tape, y->dtype, (gradient){data_of(y)}, data_of(y->in[0]), &plan);
 }
 
 static void pick_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   picking plan;
-  if (!plan_picking(tape, y, &plan)) return;
-  add_rows(tape, real_type(y->dtype), tgi_ready_to_add(into[0], y->in[0]), grad, &plan, true);
+  if (plan_picking(tape, y, &plan)) tgi_add_rows(tape, real_type(y->dtype), into[0], grad, &plan);
 }
 
 static tg_tensor index_select_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  return tg_index_add(zeros_like(tape, y->in[input]), *(const int *)capture_of(y), input_of(tape, y, 1), grad);
+  return tg_index_add(zeros_like(tape, y->in[input]), axis_of(y), input_of(tape, y, 1), grad);
 }
+
+static tg_tensor indices_of(tg_tape *tape, const node *y) { return tg_flatten(input_of(tape, y, 1), 0, -1); }
 
 static tg_tensor embedding_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   const tg_tensor rows = tg_reshape(grad, TG_DIMS(numel_of(y->in[1]), shape_of(y->in[0])->at[1]));
-  return tg_index_add(zeros_like(tape, y->in[input]), 0, tg_flatten(input_of(tape, y, 1), 0, -1), rows);
+  return tg_index_add(zeros_like(tape, y->in[input]), 0, indices_of(tape, y), rows);
+}
+
+static tg_tensor rows_together(tg_tape *tape, const node *const *ys, const tg_tensor *grads, int count) {
+  return tgi_picked_together(tape, ys, grads, count, &(picker_kind){axis_of, indices_of});
 }
 
 OPERATION(index_select_op) = {.name = "index_select",
@@ -120,6 +79,7 @@ OPERATION(index_select_op) = {.name = "index_select",
                               .backward = pick_backward,
                               .reads = INPUT(1),
                               .recorded = index_select_recorded,
+                              .recorded_together = rows_together,
                               .types = TAKES_ANY,
                               .unpromoted = INPUT(1),
                               .refuses_values = true};
@@ -131,6 +91,7 @@ OPERATION(embedding_op) = {.name = "embedding",
                            .backward = pick_backward,
                            .reads = INPUT(1),
                            .recorded = embedding_recorded,
+                           .recorded_together = rows_together,
                            .types = TAKES_ANY,
                            .unpromoted = INPUT(1),
                            .refuses_values = true};
@@ -155,8 +116,8 @@ static void index_add_shape(tg_tape *tape, node *y) {
   if (!picked_shape(tape, y, &shape)) return;
   if (!tgi_same_shape(shape_of(source), &shape)) {
     tgi_fail(tape, TG_ERROR_SHAPE, "the source is %s, but indices %s along axis %d of %s need %s",
-             SHAPE_TEXT(shape_of(source)), SHAPE_TEXT(shape_of(y->in[1])), *(const int *)capture_of(y),
-             SHAPE_TEXT(shape_of(x)), SHAPE_TEXT(&shape));
+             SHAPE_TEXT(shape_of(source)), SHAPE_TEXT(shape_of(y->in[1])), axis_of(y), SHAPE_TEXT(shape_of(x)),
+             SHAPE_TEXT(&shape));
     return;
   }
   tgi_give_value(tape, y, x->dtype, shape_of(x));
@@ -166,18 +127,17 @@ static void index_add_forward(tg_tape *tape, node *y) {
   picking plan;
   if (!plan_picking(tape, y, &plan)) return;
   tgi_store(tape, y->dtype, data_of(y), data_of(y->in[0]), numel_of(y), false);
-  add_rows(tape, y->dtype, data_of(y), data_of(y->in[2]), &plan, true);
+  tgi_add_rows(tape, y->dtype, (gradient){data_of(y), true}, data_of(y->in[2]), &plan);
 }
 
 static void index_add_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   picking plan;
   if (into[0].data) tgi_store(tape, y->dtype, into[0].data, grad, numel_of(y), into[0].add);
-  if (!into[2].data || !plan_picking(tape, y, &plan)) return;
-  add_rows(tape, y->dtype, tgi_ready_to_add(into[2], y->in[2]), grad, &plan, false);
+  if (into[2].data && plan_picking(tape, y, &plan)) tgi_pick_rows(tape, y->dtype, into[2], grad, &plan);
 }
 
 static tg_tensor index_add_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  return input == 0 ? grad : tg_index_select(grad, *(const int *)capture_of(y), input_of(tape, y, 1));
+  return input == 0 ? grad : tg_index_select(grad, axis_of(y), input_of(tape, y, 1));
 }
 
 OPERATION(index_add_op) = {.name = "index_add",

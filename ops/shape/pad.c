@@ -55,15 +55,20 @@ static int64_t source_of(int64_t place, int64_t size, tg_pad_mode mode) {
 }
 
 static tg_tensor pad_axis(tg_tensor x, int axis, int64_t size, int64_t before, int64_t after, tg_pad_mode mode) {
+  // A circular border wraps around what cropping leaves. The others, as in PyTorch, come from the whole axis.
+  const int64_t skipped = mode == TG_PAD_CIRCULAR ? -smaller(before, 0) : 0, length = before + size + after;
+  if (mode == TG_PAD_CIRCULAR) size += smaller(before, 0) + smaller(after, 0);
   const int64_t widest = size == 0 ? 0 : mode == TG_PAD_REPLICATE ? MAX_ELEMENTS : size - (mode == TG_PAD_REFLECT);
   if (larger(before, after) > widest) {
     return tgi_fail(x.tape, TG_ERROR_SHAPE,
-                    "axis %d has size %" PRId64 ", so this mode can add %" PRId64 " at each end, not %" PRId64, axis,
-                    size, widest, larger(before, after));
+                    "axis %d has size %" PRId64 "%s, so this mode can add %" PRId64 " at each end, not %" PRId64, axis,
+                    size, mode == TG_PAD_CIRCULAR && smaller(before, after) < 0 ? " once cropped" : "", widest,
+                    larger(before, after));
   }
-  const node *sources = tgi_new_constant(x.tape, TG_I64, &TG_DIMS(before + size + after));
+  const node *sources = tgi_new_constant(x.tape, TG_I64, &TG_DIMS(length));
   if (!sources) return invalid(x.tape);
-  for (int64_t i = 0; i < numel_of(sources); i++) ((int64_t *)data_of(sources))[i] = source_of(i - before, size, mode);
+  for (int64_t i = 0; i < numel_of(sources); i++)
+    ((int64_t *)data_of(sources))[i] = skipped + source_of(i - before - skipped, size, mode);
   return tg_index_select(x, axis, handle_of(x.tape, sources));
 }
 

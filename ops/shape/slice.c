@@ -3,9 +3,9 @@
 
 #include "ops/shape/window.h"
 
-OPERATION(select_op) = {READS_WINDOW("select")};
+OPERATION(select_op) = {READS_WINDOW("select"), .recorded_together = tgi_windows_together};
 OPERATION(flip_op) = {READS_WINDOW("flip")};
-OPERATION(diagonal_op) = {READS_WINDOW("diagonal")};
+OPERATION(diagonal_op) = {READS_WINDOW("diagonal"), .recorded_together = tgi_windows_together};
 
 tg_tensor tg_select(tg_tensor x, int axis, int64_t index) {
   ENTER(x.tape);

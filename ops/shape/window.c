@@ -58,9 +58,15 @@ tg_tensor tgi_window_recorded(tg_tape *tape, const node *y, int input, tg_tensor
   return tgi_write_window(grad, &((const reading *)capture_of(y))->part, shape_of(y->in[input]), 0);
 }
 
+static int axis_of(const node *y) { return ((const reading *)capture_of(y))->axis; }
+
+tg_tensor tgi_windows_together(tg_tape *tape, const node *const *ys, const tg_tensor *grads, int count) {
+  return tgi_picked_together(tape, ys, grads, count, &(picker_kind){axis_of});
+}
+
 tensor_window tgi_window_read(const node *y) { return ((const reading *)capture_of(y))->part; }
 
-OPERATION(slice_op) = {READS_WINDOW("slice")};
+OPERATION(slice_op) = {READS_WINDOW("slice"), .recorded_together = tgi_windows_together};
 
 tg_tensor tgi_read_along(tg_tensor x, int axis, const tensor_window *part) {
   return tgi_record(x.tape, &slice_op, &x, 1, &(reading){*part, axis});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/window.h"
-#include "ops/core/axes.h"
+#include "ops/shape/pickers.h"
 
 static inline void drop_axes(tensor_window *part, unsigned chosen) {
   part->shape = tgi_reduced_shape(&part->shape, chosen, false);
@@ -15,12 +15,12 @@ typedef struct {
   int axis;     // the only one that is narrowed or dropped, or SEVERAL_AXES
   int is_view;  // set by its shape function
 } reading;
-enum { SEVERAL_AXES = -1 };
 
 void tgi_window_shape(tg_tape *tape, node *y);
 void tgi_window_forward(tg_tape *tape, node *y);
 void tgi_window_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into);
 tg_tensor tgi_window_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad);
+tg_tensor tgi_windows_together(tg_tape *tape, const node *const *ys, const tg_tensor *grads, int count);
 tensor_window tgi_window_read(const node *y);
 #define READS_WINDOW(op_name)                                                                                   \
   .name = (op_name), .capture_size = sizeof(reading), .shape = tgi_window_shape, .forward = tgi_window_forward, \

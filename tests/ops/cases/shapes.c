@@ -104,6 +104,11 @@ static long double wrapped(const plain *in, const int64_t *at) {
   return AT(in[0], at[0], "201201"[at[1]] - '0', "2301230"[at[2]] - '0');
 }
 
+static tg_tensor crop_and_wrap(tg_tensor x) { return tg_pad_with(x, TG_DIMS(-1, 2, 1, -1), TG_PAD_CIRCULAR); }
+static long double cropped_and_wrapped(const plain *in, const int64_t *at) {
+  return AT(in[0], at[0], "101"[at[1]] - '0', "12312"[at[2]] - '0');
+}
+
 static tg_tensor tril(tg_tensor x) { return tg_tril(x, -1); }
 static long double lower(const plain *in, const int64_t *at) { return at[2] - at[1] <= -1 ? element_of(in, at) : 0; }
 static tg_tensor triu(tg_tensor x) { return tg_triu(x, 2); }
@@ -140,6 +145,12 @@ static const op_case shape_cases[] = {
     {"pad_with", {{"a 3 4"}}, reflect, .element = reflected, "a 6 7", "F.pad(x[0], (2, 1, 1, 2), 'reflect')"},
     {"pad_with", {{"a 3 4"}}, replicate, .element = replicated, "a 6 7", "F.pad(x[0], (2, 1, 1, 2), 'replicate')"},
     {"pad_with", {{"a 3 4"}}, wrap, .element = wrapped, "a 6 7", "F.pad(x[0], (2, 1, 1, 2), 'circular')"},
+    {"pad_with",
+     {{"a 3 4"}},
+     crop_and_wrap,
+     .element = cropped_and_wrapped,
+     "a 3 5",
+     "F.pad(x[0], (-1, 2, 1, -1), 'circular')"},
     {"tril", {{"a B A"}}, tril, .element = lower, "a B A", "x[0].tril(-1)"},
     {"triu", {{"a b A"}}, triu, .element = upper, "a b A", "x[0].triu(2)"},
     {"masked_fill",

@@ -194,6 +194,10 @@ Test(shapes, borders) {
   EXPECT_VALUES(tg_pad(x, TG_DIMS(-3, 2), 9), 9, 9);
   EXPECT_VALUES(tg_pad_with(x, TG_DIMS(2, -1), TG_PAD_REFLECT), 3, 2, 1, 2);
   EXPECT_VALUES(tg_pad_with(x, TG_DIMS(3, 3), TG_PAD_CIRCULAR), 1, 2, 3, 1, 2, 3, 1, 2, 3);
+  EXPECT_VALUES(tg_pad_with(x, TG_DIMS(-1, 2), TG_PAD_CIRCULAR), 2, 3, 2, 3);
+  EXPECT_VALUES(tg_pad_with(x, TG_DIMS(1, -1), TG_PAD_CIRCULAR), 2, 1, 2);
+  EXPECT_VALUES(tg_pad_with(x, TG_DIMS(-1, -1), TG_PAD_CIRCULAR), 2);
+  EXPECT_ERROR(tg_pad_with(x, TG_DIMS(-1, 3), TG_PAD_CIRCULAR), TG_ERROR_SHAPE, "size 2 once cropped");
   EXPECT_VALUES(tg_pad_with(x, TG_DIMS(-1, 4), TG_PAD_REPLICATE), 2, 3, 3, 3, 3, 3);
   EXPECT_ERROR(tg_pad(x, TG_DIMS(1), 0), TG_ERROR_SHAPE, "a pair for each");
   EXPECT_ERROR(tg_pad(x, TG_DIMS(1, 1, 1, 1), 0), TG_ERROR_SHAPE, "a pair for each");
