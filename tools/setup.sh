@@ -4,14 +4,14 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES="gcc g++ python3 pkg-config libsleef-dev librandom123-dev zlib1g-dev libjansson-dev"
-BUILD_PACKAGES+=" libcsv-dev"
+BUILD_PACKAGES+=" libcsv-dev liblapack3"
 # Debian's Bazel is for those who have no other. It needs a JDK, though its package asks only for a JRE.
 if [[ -z ${BAZEL:-} ]] && { ! command -v bazel >/dev/null ||
   [[ $(command -v bazel) -ef /usr/bin/bazel && -f /usr/share/bazel/A-server.jar ]]; }; then
   BUILD_PACKAGES+=" bazel-bootstrap default-jdk-headless"
 fi
 # shellcheck disable=SC2034 # used by the scripts that source this one
-TEST_PACKAGES="libcriterion-dev libmpfr-dev"
+TEST_PACKAGES="libcriterion-dev libmpfr-dev libopenblas0-pthread"
 
 # need_packages PACKAGE...: installs those that are missing. Each argument may hold several names. Someone who is not
 # root and cannot become it is told of them, and goes on: they may have the same software from elsewhere.

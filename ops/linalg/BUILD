@@ -1,4 +1,4 @@
-# Matrix products.
+# Matrix products and linear algebra.
 
 load("//tools:rules.bzl", "tg_library")
 
@@ -10,5 +10,8 @@ tg_library(
         "//ops:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//ops/core"],
+    deps = [
+        "//ops/core",
+        "//third_party:dl",
+    ],
 )

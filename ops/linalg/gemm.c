@@ -102,7 +102,7 @@ static size_t room_for(tg_dtype dtype, const product *p, method way) {
 static void multiply_long_piece(const tg_tape *tape, const product *p, method way, double *totals) {
   const int64_t count = p->m * p->n;
   float *sums = (float *)(totals + count), *c = p->c;
-  product run = {p->m, p->n, 0, p->a, p->b, sums, p->n, p->bias, .room = p->room};
+  product run = {p->m, p->n, 0, p->a, p->b, sums, p->n, p->bias, .negate = p->negate, .room = p->room};
   for (int64_t k = 0; k < p->k; k += RUN, run.bias = NULL) {
     run.k = smaller(RUN, p->k - k);
     run.a.data = address_of(&p->a, TG_F32, 0, k);
@@ -130,7 +130,8 @@ static void apply_bias(tg_dtype dtype, const product *p) {
   for (int64_t i = 0; i < p->m; i++) {
     for (int64_t j = 0, at = i * p->c_row_stride; j < p->n; j++, at++)
       tgi_write(p->c, dtype, at,
-                (p->add ? tgi_read(p->c, dtype, at) : 0) + (p->bias ? tgi_read(p->bias, dtype, j) : 0));
+                (p->add ? tgi_read(p->c, dtype, at) : 0) +
+                    (p->bias ? (p->negate ? -1 : 1) * tgi_read(p->bias, dtype, j) : 0));
   }
 }
 

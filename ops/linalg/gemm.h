@@ -29,7 +29,8 @@ typedef struct {
   int64_t c_row_stride;
   const void *bias;  // [n], added to every row; or null
   bool add;
-  void *room;  // for tgi_multiply_here: tgi_room_for bytes, which only 16-bit operands cannot do without
+  bool negate;  // a b + bias changes its sign
+  void *room;   // for tgi_multiply_here: tgi_room_for bytes, which only 16-bit operands cannot do without
 } product;
 
 // For tgi_threads_for. A thin product takes the time to read its operands and write its result.

@@ -21,18 +21,19 @@ static void put_sums(const thin_product *t, int64_t i, int64_t column, const rea
   const product *p = t->whole;
   const real *bias = first && p->bias ? (const real *)p->bias + (t->flipped ? i : column) : NULL;
   const bool add = p->add || !first, flipped = t->flipped;
+  const real sign = p->negate ? -1 : 1;
   const int64_t stride = flipped ? p->c_row_stride : 1;
   real *c = (real *)p->c + column * stride + (flipped ? i : i * p->c_row_stride);
   if (stride == 1) {
     for (int64_t j = 0; j < count; j += LANES) {
       vec sum = v_load(sums + j);
       if (bias) sum += flipped ? v_splat(*bias) : v_load_part(bias + j, count - j);
-      v_put_part(c + j, sum, count - j, add);
+      v_put_part(c + j, sign * sum, count - j, add);
     }
     return;
   }
   for (int64_t j = 0; j < count; j++, c += stride) {
-    const real sum = bias ? sums[j] + *bias : sums[j];
+    const real sum = sign * (bias ? sums[j] + *bias : sums[j]);
     *c = add ? *c + sum : sum;
   }
 }

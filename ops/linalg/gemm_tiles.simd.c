@@ -18,7 +18,7 @@ typedef struct {
   int64_t a_tile_stride;  // if a was copied by tiles; otherwise 0
   real *c;
   vec start[2];  // the bias, or zeros
-  bool add;
+  bool add, negate;
   // The next panel is fetched into the cache while this one is multiplied, by groups of WIDTH lines.
   const char *next;
   int64_t line_step, group_step, groups, groups_a_tile;
@@ -49,6 +49,12 @@ INLINE void multiply_tile(const panel *p, const real *a, real *c, const int rows
       const vec factor = v_splat(a[i * row_stride]);
       sum[i][0] = v_fma(factor, first, sum[i][0]);
       if (vectors > 1) sum[i][1] = v_fma(factor, second, sum[i][1]);
+    }
+  }
+  if (p->negate) {
+#pragma GCC unroll 6
+    for (int i = 0; i < rows; i++) {
+      for (int j = 0; j < vectors; j++) sum[i][j] = -sum[i][j];
     }
   }
   const int64_t last = p->width - (vectors - 1) * LANES;
@@ -185,6 +191,7 @@ static void multiply_block(const product *whole, int64_t row, int64_t rows, int6
   p.depth = depth;
   p.c_stride = whole->c_row_stride;
   p.add = whole->add || k;
+  p.negate = whole->negate;
   p.groups_a_tile = rows >= 16 * TILE_ROWS ? 1 : 2;
   take_block(&p, whole, corner(whole->a, row, k));
   for (int64_t column = 0; column < whole->n; column += WIDTH) {

@@ -33,23 +33,24 @@ static void linear_shape(tg_tape *tape, node *y) {
   if (!check_shapes(tape, shape_of(x), shape_of(weight), y->in[BIAS])) return;
   tg_dims shape = *shape_of(x);
   shape.at[shape.count - 1] = shape_of(weight)->at[0];
-  tgi_give_value(tape, y, x->dtype, &shape);
+  tgi_give_value(tape, y, type_of_product(y), &shape);
+}
+
+static matrix operand(const node *y, int input, const linear_sizes *s) {
+  return stored_as(y->in[input]->dtype, row_major(data_of(y->in[input]), s->in));
 }
 
 static void linear_forward(tg_tape *tape, node *y) {
-  const node *x = y->in[X], *weight = y->in[WEIGHT], *bias = y->in[BIAS];
   const linear_sizes s = sizes_of(y);
-  const product p = {
-      s.rows,     s.out, s.in,         row_major(data_of(x), s.in), transposed(row_major(data_of(weight), s.in)),
-      data_of(y), s.out, data_of(bias)};
-  tgi_multiply(tape, y->dtype, &p);
+  const matrix x = operand(y, X, &s), weight = operand(y, WEIGHT, &s);
+  tgi_multiply(tape, y->dtype,
+               &(product){s.rows, s.out, s.in, x, transposed(weight), data_of(y), s.out, data_of(y->in[BIAS])});
 }
 
 // dx = grad weight, dweight = grad^T x, and dbias is the sum of grad's rows.
 static void linear_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
   const linear_sizes s = sizes_of(y);
-  const matrix g = row_major(grad, s.out), x = row_major(data_of(y->in[X]), s.in),
-               weight = row_major(data_of(y->in[WEIGHT]), s.in);
+  const matrix g = row_major(grad, s.out), x = operand(y, X, &s), weight = operand(y, WEIGHT, &s);
   tgi_unbroadcast(tape, grad, shape_of(y), 1, y->in[BIAS], into[BIAS]);
   if (into[WEIGHT].data) {
     tgi_multiply(tape, y->dtype,
@@ -61,13 +62,12 @@ static void linear_backward(tg_tape *tape, const node *y, const void *grad, cons
 }
 
 static tg_tensor linear_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
-  if (input == X) return tg_matmul(grad, input_of(tape, y, WEIGHT));
+  const tg_dtype dtype = y->in[input]->dtype;
+  if (input == X) return tg_cast(tg_matmul(grad, input_of(tape, y, WEIGHT)), dtype);
   if (input == BIAS) return tgi_sum_to(grad, shape_of(y->in[BIAS]));
   const linear_sizes s = sizes_of(y);
-  const tg_tensor x = input_of(tape, y, X);
-  if (shape_of(y)->count == 2) return tgi_matmul_transposed(grad, x, true, false);
-  return tgi_matmul_transposed(tg_reshape(grad, TG_DIMS(s.rows, s.out)), tg_reshape(x, TG_DIMS(s.rows, s.in)), true,
-                               false);
+  const tg_tensor x = tgi_in_shape(input_of(tape, y, X), TG_DIMS(s.rows, s.in));
+  return tg_cast(tgi_matmul_transposed(tgi_in_shape(grad, TG_DIMS(s.rows, s.out)), x, true, false), dtype);
 }
 
 OPERATION(linear_op) = {.name = "linear",
@@ -82,5 +82,5 @@ OPERATION(linear_op) = {.name = "linear",
 tg_tensor tg_linear(tg_tensor x, tg_tensor weight, tg_tensor bias) {
   tg_tape *tape = TAPE_OF(x, weight, bias);
   ENTER(tape);
-  return tgi_run(tape, &linear_op, (const tg_tensor[]){x, weight, bias}, 3, NULL);
+  return tgi_run_product(tape, &linear_op, (const tg_tensor[]){x, weight, bias}, 3, NULL);
 }

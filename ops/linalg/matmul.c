@@ -145,13 +145,13 @@ static void matmul_shape(tg_tape *tape, node *y) {
   matmul_sizes *s = capture_of(y);
   if (!measure(tape, a, b, s)) return;
   const tg_dims shape = with_matrix(s->whole_batch, a->count > 1 ? s->m : -1, b->count > 1 ? s->n : -1);
-  tgi_give_value(tape, y, y->in[0]->dtype, &shape);
+  tgi_give_value(tape, y, type_of_product(y), &shape);
 }
 
 static matrix operand(const node *y, const matmul_sizes *s, int i) {
   const int64_t rows = i ? s->k : s->m, columns = i ? s->n : s->k;
   const void *data = data_of(y->in[i]);
-  return s->is_transposed[i] ? transposed(row_major(data, rows)) : row_major(data, columns);
+  return stored_as(y->in[i]->dtype, s->is_transposed[i] ? transposed(row_major(data, rows)) : row_major(data, columns));
 }
 
 static void matmul_forward(tg_tape *tape, node *y) {
@@ -190,7 +190,7 @@ static void matmul_backward(tg_tape *tape, const node *y, const void *grad, cons
   }
 }
 
-static tg_tensor in_shape(tg_tensor x, tg_dims shape) {
+tg_tensor tgi_in_shape(tg_tensor x, tg_dims shape) {
   const tg_dims now = tg_shape(x);
   return tgi_same_shape(&now, &shape) ? x : tg_reshape(x, shape);
 }
@@ -201,12 +201,12 @@ static tg_tensor matmul_recorded(tg_tape *tape, const node *y, int input, tg_ten
   const tg_dims shapes[2] = {
       lies_transposed[0] ? with_matrix(s.batch[0], s.k, s.m) : with_matrix(s.batch[0], s.m, s.k),
       lies_transposed[1] ? with_matrix(s.batch[1], s.n, s.k) : with_matrix(s.batch[1], s.k, s.n)};
-  const tg_tensor g = in_shape(grad, with_matrix(s.whole_batch, s.m, s.n));
-  const tg_tensor other = in_shape(input_of(tape, y, 1 - input), shapes[1 - input]);
+  const tg_tensor g = tgi_in_shape(grad, with_matrix(s.whole_batch, s.m, s.n));
+  const tg_tensor other = tgi_in_shape(input_of(tape, y, 1 - input), shapes[1 - input]);
   const bool turns_other = lies_transposed[1 - input] == wants_transposed;
   const tg_tensor each = input == wants_transposed ? tgi_matmul_transposed(g, other, wants_transposed, turns_other)
                                                    : tgi_matmul_transposed(other, g, turns_other, wants_transposed);
-  return in_shape(tgi_sum_to(each, &shapes[input]), *shape_of(y->in[input]));
+  return tg_cast(tgi_in_shape(tgi_sum_to(each, &shapes[input]), *shape_of(y->in[input])), y->in[input]->dtype);
 }
 
 OPERATION(matmul_op) = {.name = "matmul",
@@ -219,13 +219,28 @@ OPERATION(matmul_op) = {.name = "matmul",
                         .types = TAKES_NUMBERS,
                         .factors = ALL_INPUTS};
 
+tg_tensor tgi_run_product(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture) {
+  enum { FACTORS = 2, MOST_INPUTS = 3 };
+  tg_dtype common = TG_BOOL;
+  bool stays[MOST_INPUTS] = {0};
+  for (int i = 0; !failed(tape) && i < count; i++) {
+    const node *x = live_node(tape, inputs[i]);
+    if (x && x->dtype != common) common = tgi_promote_types(common, x->dtype);
+    stays[i] = !x || (i < FACTORS && is_half(x->dtype));
+  }
+  if (!(stays[0] || stays[1]) || common == TG_F64) return tgi_run(tape, op, inputs, count, capture);
+  tg_tensor in[MOST_INPUTS];
+  for (int i = 0; i < count; i++) in[i] = stays[i] ? inputs[i] : tg_cast(inputs[i], TG_F32);
+  return tg_cast(tgi_record(tape, op, in, count, capture), common);
+}
+
 tg_tensor tgi_matmul_transposed(tg_tensor a, tg_tensor b, bool a_is_transposed, bool b_is_transposed) {
   tg_tape *tape = TAPE_OF(a, b);
   matmul_sizes sizes;
   memset(&sizes, 0, sizeof sizes);
   sizes.is_transposed[0] = a_is_transposed && tg_shape(a).count > 1;
   sizes.is_transposed[1] = b_is_transposed && tg_shape(b).count > 1;
-  return tgi_run(tape, &matmul_op, (const tg_tensor[]){a, b}, 2, &sizes);
+  return tgi_run_product(tape, &matmul_op, (const tg_tensor[]){a, b}, 2, &sizes);
 }
 
 tg_tensor tg_matmul(tg_tensor a, tg_tensor b) {

@@ -18,6 +18,7 @@ tg_tests(
     name = "derivative_examples",
     srcs = ["derivative_examples_test.c"],
     data = [
+        "//examples:gaussian_process",
         "//examples:newton",
         "//examples:pinn",
         "//examples:verify_kernels",

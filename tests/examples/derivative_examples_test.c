@@ -37,3 +37,10 @@ Test(derivative_examples, pinn_matches_the_exact_solution) {
   after("gradient check PASSED");
   cr_expect_lt(strtod(after("largest error "), NULL), 0.01);
 }
+
+Test(derivative_examples, gaussian_process_finds_the_noise_and_covers_the_truth) {
+  run("examples/gaussian_process \"$TEST_TMPDIR/process.svg\" && tail -n 1 \"$TEST_TMPDIR/process.svg\"");
+  cr_expect_float_eq(strtod(after("noise "), NULL), 0.15, 0.04);
+  cr_expect_gt(strtod(after("two deviations: "), NULL), 0.85);
+  after("</svg>");
+}

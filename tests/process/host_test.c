@@ -1,50 +1,11 @@
 // What a host does to its process: limits, fork, dlclose, signals and exit. Each case runs in a child, under an alarm.
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for _Fork
-#include <dirent.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
+#include "tests/process/child.h"
 #include "tests/support/expect.h"
-
-enum { PATIENCE_SECONDS = 60, NOBODY = 65534 };
-
-#define REQUIRE(condition)                                        \
-  do {                                                            \
-    if (!(condition)) {                                           \
-      fprintf(stderr, "line %d: not %s\n", __LINE__, #condition); \
-      _exit(1);                                                   \
-    }                                                             \
-  } while (0)
-
-static int status_of(pid_t child) {
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
-
-static int in_a_child(void (*work)(void)) {
-  const pid_t child = fork();
-  if (child) return status_of(child);
-  alarm(PATIENCE_SECONDS);
-  setenv("OMP_NUM_THREADS", "3", true);
-  work();
-  _exit(0);
-}
-
-static int thread_count(void) {
-  int count = 0;
-  DIR *tasks = opendir("/proc/self/task");
-  REQUIRE(tasks);
-  for (const struct dirent *entry; (entry = readdir(tasks));) count += entry->d_name[0] != '.';
-  closedir(tasks);
-  return count;
-}
 
 // Every element of the square of an n x n matrix of ones is n.
 static tg_status multiply(int n) {
@@ -65,12 +26,7 @@ static void multiply_on_three_threads(void) { REQUIRE(multiply(256) == TG_OK && 
 static long spare_bytes;
 
 static void with_little_memory(void) {
-  char pages[32] = "";
-  FILE *size = fopen("/proc/self/statm", "r");
-  REQUIRE(size && fgets(pages, sizeof pages, size));
-  fclose(size);
-  const rlim_t most = (rlim_t)(strtol(pages, NULL, 10) * sysconf(_SC_PAGESIZE) + spare_bytes);
-  REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){most, RLIM_INFINITY}) == 0);
+  leave_room_for(spare_bytes);
   const tg_status status = multiply(512);
   REQUIRE(status == TG_OK || status == TG_ERROR_MEMORY);
 }
@@ -82,8 +38,7 @@ Test(host, memory_runs_out_in_a_large_product) {
 }
 
 static void with_no_threads_to_be_had(void) {
-  REQUIRE(geteuid() != 0 || setuid(NOBODY) == 0);  // the limit does not bind root
-  REQUIRE(setrlimit(RLIMIT_NPROC, &(struct rlimit){1, 1}) == 0);
+  forbid_threads();
   REQUIRE(multiply(256) == TG_OK && thread_count() == 1);
 }
 
@@ -159,8 +114,6 @@ Test(host, workers_do_not_keep_the_process_alive) {
   cr_expect_eq(status, 0);
 }
 #endif
-
-#define LOADED(function) ((__typeof__(function) *)dlsym(library, #function))
 
 static void load_and_unload(void) {
   static const char PATH[] = "packaging/libtapegrad.so";

@@ -38,6 +38,35 @@ static long double weighted(const plain *in, const int64_t *at) {
   return sum;
 }
 
+static tg_tensor bilinear(const tg_tensor *in) { return tg_einsum("...i,oji,...j->o...", in, 3); }
+static long double bilinear_form(const plain *in, const int64_t *at) {
+  long double sum = 0;
+  for (int64_t i = 0; i < in[1].shape.at[2]; i++) {
+    for (int64_t j = 0; j < in[1].shape.at[1]; j++)
+      sum += AT(in[0], at[1], 0, i) * AT(in[1], at[0], j, i) * AT(in[2], at[2], j);
+  }
+  return sum;
+}
+
+static tg_tensor by_diagonal(const tg_tensor *in) { return tg_einsum("kik,jk", in, 2); }
+static long double diagonal_product(const plain *in, const int64_t *at) {
+  long double sum = 0;
+  for (int64_t k = 0; k < in[0].shape.at[0]; k++) sum += AT(in[0], k, at[0], k) * AT(in[1], at[1], k);
+  return sum;
+}
+
+// These need no transposed copy.
+static tg_tensor turned_left(tg_tensor a, tg_tensor b) { return tg_einsum("bki,bkj->bij", (tg_tensor[]){a, b}, 2); }
+static tg_tensor turned_both(tg_tensor a, tg_tensor b) { return tg_einsum("bki,bjk->bij", (tg_tensor[]){a, b}, 2); }
+static long double turned_product(const plain *in, const int64_t *at, bool turns_b) {
+  long double sum = 0;
+  for (int64_t k = 0; k < in[0].shape.at[1]; k++)
+    sum += AT(in[0], at[0], k, at[1]) * (turns_b ? AT(in[1], at[0], at[2], k) : AT(in[1], at[0], k, at[2]));
+  return sum;
+}
+static long double left_turned(const plain *in, const int64_t *at) { return turned_product(in, at, false); }
+static long double both_turned(const plain *in, const int64_t *at) { return turned_product(in, at, true); }
+
 #define MATMUL(left, right, result) \
   { "matmul", {{left}, {right}}, .binary = tg_matmul, .element = matrix_product, result, "x[0] @ x[1]" }
 
@@ -53,5 +82,19 @@ static const op_case linear_cases[] = {
     {"linear", {{"a b K"}, {"n K"}, {"n"}}, .call = linear, .element = affine, "a b n", "F.linear(*x)"},
     {"linear", {{"a M k"}, {"N k"}, {"N"}}, .call = linear, .element = affine, "a M N", "F.linear(*x)"},
     {"linear", {{"K"}, {"n K"}}, .binary = unbiased, .element = weighted, "n", "F.linear(*x)"},
+    {"einsum",
+     {{"a 1 i"}, {"o j i"}, {"b j"}},
+     .call = bilinear,
+     .element = bilinear_form,
+     "o a b",
+     "torch.einsum('...i,oji,...j->o...', *x)"},
+    {"einsum",
+     {{"k i k"}, {"j k"}},
+     .call = by_diagonal,
+     .element = diagonal_product,
+     "i j",
+     "torch.einsum('kik,jk', *x)"},
+    {"einsum", {{"b k i"}, {"b k j"}}, .binary = turned_left, .element = left_turned, "b i j", "x[0].mT @ x[1]"},
+    {"einsum", {{"b k i"}, {"b j k"}}, .binary = turned_both, .element = both_turned, "b i j", "x[0].mT @ x[1].mT"},
 };
 CASES(linear_cases)

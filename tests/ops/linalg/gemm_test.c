@@ -31,7 +31,7 @@ static double element(const matrix *x, tg_dtype dtype, int64_t i, int64_t j) {
   return tgi_read(x->data, type_of_elements(x, dtype), i * x->row_stride + j * x->column_stride);
 }
 
-// The variant's digits choose the layouts, the bias, whether to add, and the operands' types.
+// The variant's digits choose the layouts, the bias, whether to add and to negate, and the operands' types.
 static void check_product(tg_dtype dtype, int64_t m, int64_t n, int64_t k, int variant) {
   const tg_dtype a_types[] = {dtype, dtype, TG_F16, dtype, TG_BF16},
                  b_types[] = {dtype, TG_F16, dtype, TG_BF16, TG_BF16};
@@ -46,16 +46,17 @@ static void check_product(tg_dtype dtype, int64_t m, int64_t n, int64_t k, int v
                      data_of(c),
                      c_stride,
                      variant / 9 % 2 ? data_of(whole_numbers(dtype, n)) : NULL,
-                     variant / 18 % 2};
+                     variant / 18 % 2,
+                     variant % 7 < 2};
   tgi_multiply(t, dtype, &p);
   int wrong = 0;
   const int64_t step = numel_of(c) * k < 100000 ? 1 : numel_of(c) < 1000 ? 7 : 97;
   for (int64_t at = numel_of(c) - 1; at >= 0; at -= step) {
     const int64_t i = at / c_stride, j = at % c_stride;
-    double sum = j == n || p.add ? tgi_read(data_of(before), dtype, at) : 0;
-    if (j < n && p.bias) sum += tgi_read(p.bias, dtype, j);
+    const double start = j == n || p.add ? tgi_read(data_of(before), dtype, at) : 0;
+    double sum = j < n && p.bias ? tgi_read(p.bias, dtype, j) : 0;
     for (int64_t l = 0; j < n && l < k; l++) sum += element(&p.a, dtype, i, l) * element(&p.b, dtype, l, j);
-    wrong += tgi_read(data_of(c), dtype, at) != sum;
+    wrong += tgi_read(data_of(c), dtype, at) != (p.negate ? start - sum : start + sum);
   }
   cr_expect_eq(wrong, 0, "%d x %d x %d, variant %d, %s, %s", (int)m, (int)n, (int)k, variant, tg_dtype_name(dtype),
                tg_tape_instruction_set(t));
@@ -118,6 +119,30 @@ Test(gemm, batches_of_small_matrices_broadcast) {
   tg_backward(tg_sum(tg_square(y)));
   EXPECT_SAME(tg_grad(a), tg_derivative(tg_sum(tg_square(by_sums)), a), 0);
   EXPECT_SAME(tg_grad(b), tg_derivative(tg_sum(tg_square(by_sums)), b), 0);
+}
+
+// Whole numbers keep every product exact, so only the last rounding counts.
+Test(gemm, weights_in_16_bits_are_not_copied) {
+  enum { IN = 1024, OUT = 512 };
+  for (tg_dtype half = TG_F16; half <= TG_BF16; half++) {
+    const tg_tensor w = tg_variable_from(tg_reshape(handle_of(t, whole_numbers(half, IN * OUT)), TG_DIMS(OUT, IN)));
+    for (int trial = 0; trial < 4; trial++) {
+      const tg_dtype dtype = trial % 2 ? half : TG_F32;
+      const int rows = trial / 2 ? 1 : 19;
+      const tg_tensor x =
+          tg_variable_from(tg_reshape(handle_of(t, whole_numbers(dtype, rows * IN)), TG_DIMS(rows, IN)));
+      const size_t before = t->memory.values.position;
+      const tg_tensor y = tg_linear(x, w, TG_NONE), z = tg_matmul(y, w);
+      cr_expect_lt(t->memory.values.position - before, sizeof(float) * IN * OUT);
+      const tg_tensor wide = tg_cast(w, TG_F32), exact = tg_cast(tg_linear(tg_cast(x, TG_F32), wide, TG_NONE), dtype);
+      EXPECT_SAME(y, exact, 0);
+      EXPECT_SAME(z, tg_cast(tg_matmul(tg_cast(exact, TG_F32), wide), dtype), 0);
+      tg_zero_grad(t);
+      tg_backward(tg_sum(y));
+      EXPECT_SAME(tg_cast(tg_grad(x), dtype), tg_derivative(tg_sum(exact), x), 0);
+      EXPECT_SAME(tg_derivative(tg_sum(y), w), tg_derivative(tg_sum(exact), w), 0);
+    }
+  }
 }
 
 Test(gemm, transposition) {
