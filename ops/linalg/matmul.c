@@ -243,6 +243,10 @@ tg_tensor tgi_matmul_transposed(tg_tensor a, tg_tensor b, bool a_is_transposed, 
   return tgi_run_product(tape, &matmul_op, (const tg_tensor[]){a, b}, 2, &sizes);
 }
 
+bool tgi_reads_transposed(const node *y, int input) {
+  return ((const matmul_sizes *)capture_of(y))->is_transposed[input];
+}
+
 tg_tensor tg_matmul(tg_tensor a, tg_tensor b) {
   ENTER(TAPE_OF(a, b));
   return tgi_matmul_transposed(a, b, false, false);

@@ -5,6 +5,8 @@
 
 // tg_matmul, as if the last two axes of a, of b or of both had been exchanged. A vector is never transposed.
 tg_tensor tgi_matmul_transposed(tg_tensor a, tg_tensor b, bool a_is_transposed, bool b_is_transposed);
+// Whether a node of matmul takes that input transposed.
+bool tgi_reads_transposed(const node *y, int input);
 
 // tg_reshape, unless x has this shape already.
 tg_tensor tgi_in_shape(tg_tensor x, tg_dims shape);
