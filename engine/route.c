@@ -1,5 +1,7 @@
 #include "engine/route.h"
 
+#include "engine/label.h"
+
 const route tgi_to_every_variable;
 
 static bool has_wanted_input(const route *way, const node *y) {
@@ -39,4 +41,13 @@ bool tgi_plan_route(tg_tape *tape, route *way, const node *y, node *const *targe
     if (!n->needs_grad && !way->unrecorded) way->unrecorded = n;
   }
   return true;
+}
+
+bool tgi_check_recorded(tg_tape *tape, const route *way) {
+  if (!way->unrecorded) return true;
+  tgi_fail(tape, TG_ERROR_ARGUMENT,
+           "the result depends on %s, which was computed from the variable while recording was off; compute it with "
+           "recording on, or make it a constant with tg_detach",
+           tgi_describe(tape, way->unrecorded).text);
+  return false;
 }

@@ -7,6 +7,7 @@
 typedef struct {
   node_table marks;
   const node *unrecorded;  // a node on the way that was made with recording off, and so passes nothing on; or null
+  bool is_strict;          // such a node is an error, in the sweeps inside this one too
 } route;
 
 // It needs no marks.
@@ -18,6 +19,9 @@ enum { ROUTE_SEEN = 1, ROUTE_TARGET = 2, ROUTE_PASSES_ON = 4 };
 // False if memory ran out.
 bool tgi_plan_route(tg_tape *tape, route *way, const node *y, node *const *targets, int count, uint32_t boundary);
 static inline void close_route(route *way) { tgi_close_table(&way->marks); }
+
+// False, with the tape failed, if the way has an unrecorded node.
+bool tgi_check_recorded(tg_tape *tape, const route *way);
 
 // Whether x gets a gradient.
 static inline bool is_wanted(const route *way, const node *x) {

@@ -1,183 +1,76 @@
-// No operation states what depends on what: its closure shows it. Given NaN for the elements that count and 0 for the
-// rest, it gives NaN to just the inputs that reach them. Masks here are bool tensors.
 #include "grad/dependence.h"
-
-#include <math.h>
-#include <string.h>
 
 #include "engine/rewind.h"
 #include "engine/variable.h"
+#include "grad/probe.h"
 #include "grad/replay.h"
-#include "ops/core/run.h"
+#include "grad/varying.h"
 
-// ---- Masks ----
+// ---- What one node's elements depend on ----
 
-static tg_tensor everywhere(tg_tape *tape, const node *x, bool value) {
-  return tg_full(tape, TG_BOOL, *shape_of(x), value);
-}
-static tg_tensor is_finite(tg_tensor x) { return tg_logical_not(tg_logical_or(tg_isnan(x), tg_isinf(x))); }
-static bool is_any_set(tg_tensor mask) {
-  const node *n = node_of(mask.tape, mask);
-  return n && memchr(data_of(n), true, (size_t)numel_of(n));
-}
-static tg_tensor kept_or(tg_tensor mask, tg_tensor x, double otherwise) {
-  return tg_where(mask, x, tgi_number(x.tape, tg_dtype_of(x), otherwise));
-}
-static tg_tensor nan_where(tg_tape *tape, tg_tensor mask, tg_dtype dtype) {
-  return kept_or(mask, tgi_number(tape, dtype, NAN), 0);
+// Whether a gradient of 0 comes out as NaN, because an input or a slope is not finite. `troubled` says where.
+static bool spreads_nan(dependence *d, const node *y, const bool *wanted, tg_tensor *troubled) {
+  tgi_probe(d, y, everywhere(d->tape, y, false), 0, wanted, troubled);
+  bool found = false;
+  for (int i = 0; i < y->input_count; i++) found |= tgi_is_any_set(troubled[i]);
+  return found;
 }
 
-static bool **entry_for(const node_table *table, const node *x) { return (bool **)table->entries + x->index; }
-
-// A copy of x's mask, which is `otherwise` everywhere if the table has none.
-static tg_tensor stored_mask(tg_tape *tape, const node_table *table, const node *x, bool otherwise) {
-  const bool *mask = marks_of(table, x->index) ? *entry_for(table, x) : NULL;
-  return mask ? tg_constant(tape, TG_BOOL, *shape_of(x), mask) : everywhere(tape, x, otherwise);
-}
-
-// Sets what the mask has set.
-static void add_to_mask(tg_tape *tape, const node_table *table, const node *x, tg_tensor mask) {
-  const node *added = node_of(tape, mask);
-  mark_node(table, x->index, true);
-  bool **entry = entry_for(table, x);
-  if (added && !*entry) *entry = tgi_pool_take_zeroed(tape, numel_of(x), sizeof(bool));
-  for (int64_t i = 0; added && *entry && i < numel_of(x); i++) (*entry)[i] |= ((const bool *)data_of(added))[i];
-}
-
-static void close_masks(node_table *table) {
-  for (uint32_t index = table->count - 1; table->count && index; index = marked_before(table, index)) {
-    tgi_give_back((bool **)table->entries + index);
-  }
-  tgi_close_table(table);
-}
-
-// ---- Trying a node's closure ----
-
-bool tgi_closure_step(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *shares) {
-  const node *upstream = node_of(tape, tg_cast(grad, real_type(y->dtype)));
-  SCOPED gradient *into = tgi_pool_take_zeroed(tape, y->input_count, sizeof *into);
-  bool wants_any = false;
-  for (int i = 0; i < y->input_count; i++) {
-    void *data = NULL;
-    shares[i] = wanted[i] ? tg_zeros(tape, real_type(y->in[i]->dtype), *shape_of(y->in[i]), &data) : TG_NONE;
-    if (data) tgi_fill(data, real_type(y->in[i]->dtype), numel_of(y->in[i]), NAN);  // for an input that it ignores
-    if (into) into[i].data = data;
-    wants_any |= wanted[i];
-  }
-  if (!failed(tape) && wants_any) y->op->backward(tape, y, data_of(upstream), into);
-  tgi_arena_rewind(&tape->memory.scratch, 0);
-  return !failed(tape);
-}
-
-// A list with an element for each of y's inputs, which lasts as long as the newest node.
-static void *for_each_input(tg_tape *tape, const node *y, size_t size) {
-  void *list = tgi_new_constant(tape, TG_BOOL, &tgi_scalar_shape) ? tgi_keep(tape, y->input_count, size) : NULL;
-  return list ? memset(list, 0, (size_t)y->input_count * size) : NULL;
-}
-
-// The same value as an input that gets a gradient.
-static tg_tensor as_leaf(tg_tape *tape, tg_tensor x) {
-  const node *given = node_of(tape, x);
-  node *leaf = given ? node_of(tape, tg_constant(tape, given->dtype, *shape_of(given), data_of(given))) : NULL;
-  if (leaf) leaf->needs_grad = true;
-  return leaf ? handle_of(tape, leaf) : invalid(tape);
-}
-
-// For an elementwise y: the same with every input in y's shape, so that each share has an element for each of y's.
-static const node *widened(tg_tape *tape, const node *y) {
-  tg_tensor in[3];
-  bool is_wide = true;
-  for (int i = 0; i < y->input_count; i++) is_wide &= tgi_same_shape(shape_of(y->in[i]), shape_of(y));
-  for (int i = 0; i < y->input_count && !is_wide; i++) in[i] = tg_broadcast_to(input_of(tape, y, i), *shape_of(y));
-  return is_wide ? y : node_of(tape, tgi_replay(tape, y, in));
-}
-
-// reached[i] is set where y's closure, given `upstream`, gives a wanted input anything but 0.
-static void find_reached(tg_tape *tape, const node *y, tg_tensor upstream, const bool *wanted, tg_tensor *reached) {
-  KEEP_MODES_AND_RANDOM(tape);
-  tape->modes.dependence = NULL;  // so that a sweep inside the closure takes these zeros as it finds them
-  if (!y || !tgi_closure_step(tape, y, upstream, wanted, reached)) return;
-  for (int i = 0; i < y->input_count; i++) reached[i] = wanted[i] ? tg_ne_scalar(reached[i], 0) : TG_NONE;
-}
-
-// ---- What can change near the point ----
-
-static tg_tensor varying(const dependence *d, const node *x) {
-  return x->needs_grad ? stored_mask(d->tape, &d->varying, x, true) : everywhere(d->tape, x, false);
-}
-
-static tg_tensor may_be_nonzero(const dependence *d, const node *x) {
-  return tg_logical_or(varying(d, x), tg_ne_scalar(handle_of(d->tape, x), 0));
-}
-
-// For a sum of products: the same of 0 for each factor that is 0 and stays so, and 1 for all else.
-static const node *of_indicators(const dependence *d, const node *y) {
-  tg_tensor *in = for_each_input(d->tape, y, sizeof *in);
-  for (int i = 0; in && i < y->input_count; i++) {
-    if (!is_absent(y->in[i])) in[i] = as_leaf(d->tape, tg_cast(may_be_nonzero(d, y->in[i]), y->in[i]->dtype));
-  }
-  return in ? node_of(d->tape, tgi_replay(d->tape, y, in)) : NULL;
-}
-
-// An operation whose closure reads no float only moves, picks or adds its inputs.
-static bool is_linear(const node *y) {
-  bool reads_floats = y->op->reads & RESULT || !y->op->shape;
-  for (int i = 0; i < y->input_count; i++) reads_floats |= has_bit(y->op->reads, i) && is_float(y->in[i]->dtype);
-  return !reads_floats;
-}
-
-// Which of y's elements can change, given which of its inputs' can. In doubt, they can.
-static tg_tensor find_varying(const dependence *d, const node *y) {
+// Such a closure shows nothing. This is y at a point where it does, or null: `moved` gets the inputs' elements that are
+// not finite and, if it is not enough to move those, the ones at a pole.
+static const node *out_of_trouble(dependence *d, const node *y, const bool *wanted, tg_tensor *moved) {
   tg_tape *tape = d->tape;
-  bool *wanted = for_each_input(tape, y, sizeof *wanted);
-  tg_tensor *in = for_each_input(tape, y, sizeof *in);
-  if (!wanted || !in || y->op->user || is_target(d->way, y) || stale_input(tape, y)) return everywhere(tape, y, true);
-  bool any_varies = false;
+  tg_tensor *troubled = tgi_for_each_input(tape, y, sizeof *troubled);
+  bool moves_any = false;
   for (int i = 0; i < y->input_count; i++) {
-    wanted[i] = y->in[i]->needs_grad;
-    any_varies |= wanted[i] && is_any_set(varying(d, y->in[i]));
+    if (!is_absent(y->in[i]) && is_float(y->in[i]->dtype)) moved[i] = not_finite(input_of(tape, y, i));
+    moves_any |= tgi_is_any_set(moved[i]);
   }
-  if (!any_varies) return everywhere(tape, y, false);
+  const node *calm = moves_any ? tgi_moved(tape, y, moved) : y;
+  if (!calm || !troubled || y->op->factors || !spreads_nan(d, calm, wanted, troubled)) return calm;
+  for (int i = 0; i < y->input_count; i++) {
+    if (wanted[i]) moved[i] = tg_logical_or(moved[i], troubled[i]);
+  }
+  return tgi_moved(tape, y, moved);
+}
 
+// Clears the elements that, at the calm point, reach only results which do not count. One that reaches none there may
+// have been moved to a flat piece, and so it stays.
+static void narrow_at(dependence *d, const node *calm, tg_tensor counts, const bool *wanted, tg_tensor *used) {
+  tg_tape *tape = d->tape;
+  tg_tensor *some = tgi_for_each_input(tape, calm, sizeof *some), *any = tgi_for_each_input(tape, calm, sizeof *any);
+  if (!some || !any) return;
+  tgi_find_reaching(d, calm, counts, wanted, some);
+  tgi_find_reaching(d, calm, everywhere(tape, calm, true), wanted, any);
+  for (int i = 0; i < calm->input_count; i++) {
+    if (wanted[i]) used[i] = but_not(used[i], but_not(any[i], some[i]));
+  }
+}
+
+// Which elements of each input that is asked for reach those of y which count: in y's shape, if y is elementwise.
+// If NaN spreads from inputs' elements, `moved` has those, and such an input has a mask in `used` where one can be had.
+static void find_used(dependence *d, const node *y, tg_tensor counts, const bool *asked, tg_tensor *used,
+                      tg_tensor *moved) {
+  tg_tape *tape = d->tape;
   if (y->op->elementwise) {
-    find_reached(tape, widened(tape, y), tg_full(tape, y->dtype, *shape_of(y), NAN), wanted, in);
-    tg_tensor varies = everywhere(tape, y, false);
-    for (int i = 0; i < y->input_count; i++) {
-      if (wanted[i]) varies = tg_logical_or(varies, tg_logical_and(in[i], varying(d, y->in[i])));
+    tgi_find_reaching(d, y, counts, asked, used);
+    for (int i = 0; i < y->input_count && y->op->factors; i++) {
+      if (asked[i] && has_bit(y->op->factors, 1 - i))
+        used[i] = tg_logical_and(used[i], tgi_may_be_nonzero(d, y->in[1 - i]));
     }
-    for (int i = 0; i < y->input_count; i++) {
-      if (has_bit(y->op->factors, i)) varies = tg_logical_and(varies, may_be_nonzero(d, y->in[i]));
-    }
-    return varies;
+    return;
   }
+  bool *wanted = tgi_for_each_input(tape, y, sizeof *wanted);
+  if (!wanted) return;
+  const bool spreads = !is_block(y->op) && spreads_nan(d, y, asked, used);  // a block's own sweep mends it
+  const node *calm = spreads ? out_of_trouble(d, y, asked, moved) : NULL;
+  // A user's closure is asked only for the inputs that need a gradient.
+  for (int i = 0; i < y->input_count; i++) wanted[i] = asked[i] || (!y->op->user && tgi_is_any_set(moved[i]));
   if (y->op->factors) {
-    const node *terms = of_indicators(d, y);
-    return terms ? tg_ne_scalar(handle_of(tape, terms), 0) : invalid(tape);
-  }
-  if (!is_linear(y)) return everywhere(tape, y, true);
-  for (int i = 0; i < y->input_count; i++) {
-    in[i] = wanted[i] ? kept_or(tg_logical_not(varying(d, y->in[i])), input_of(tape, y, i), NAN) : input_of(tape, y, i);
-  }
-  return tg_isnan(tgi_replay(tape, y, in));
-}
-
-// For every node that the root was recorded from, oldest first.
-static void find_all_varying(dependence *d) {
-  tg_tape *tape = d->tape;
-  SCOPED uint32_t *order = tgi_pool_take(tape, d->root->index, sizeof *order);
-  if (!order || !tgi_open_table(tape, &d->varying, d->root->index, sizeof(bool *))) return;
-  uint32_t count = 0;
-  mark_node(&d->varying, d->root->index, true);
-  for (uint32_t index = d->root->index; index; index = marked_before(&d->varying, index)) {
-    const node *y = node_at(tape, index);
-    if (!y->op || !y->needs_grad) continue;
-    for (int i = 0; i < y->input_count; i++) mark_node(&d->varying, y->in[i]->index, true);
-    order[count++] = index;
-  }
-  while (count && !failed(tape)) {
-    TEMPORARY_NODES(tape);
-    const node *y = node_at(tape, order[--count]);
-    add_to_mask(tape, &d->varying, y, find_varying(d, y));
+    tgi_probe(d, tgi_of_indicators(d, y), counts, 1, wanted, used);
+  } else {
+    tgi_find_reaching(d, y, counts, wanted, used);
+    if (calm) narrow_at(d, calm, counts, wanted, used);
   }
 }
 
@@ -185,81 +78,49 @@ static void find_all_varying(dependence *d) {
 
 static void advance(dependence *d, const node *until);
 
-// Whether a gradient of 0 comes out as NaN, because some input is not finite.
-static bool spreads_nan(tg_tape *tape, const node *y, const bool *wanted, tg_tensor *room) {
-  find_reached(tape, y, zeros_like(tape, y), wanted, room);
-  bool found = false;
-  for (int i = 0; i < y->input_count && !failed(tape); i++) found |= wanted[i] && is_any_set(room[i]);
-  return found;
-}
+static tg_tensor used_mask(const dependence *d, const node *y) { return tgi_stored_mask(d->tape, &d->used, y, false); }
 
-// Which elements of each wanted input reach the elements of y that count: in y's shape, if y is elementwise.
-// Returns whether NaN spreads from elements that may not count; those inputs then have masks too.
-static bool find_used(const dependence *d, const node *y, tg_tensor counts, const bool *asked, tg_tensor *used) {
-  tg_tape *tape = d->tape;
-  bool *wanted = for_each_input(tape, y, sizeof *wanted);
-  tg_tensor *in = for_each_input(tape, y, sizeof *in);
-  if (!wanted || !in) return false;
-  memcpy(wanted, asked, (size_t)y->input_count * sizeof *wanted);
-  const tg_tensor upstream = nan_where(tape, counts, real_type(y->dtype));
-  if (y->op->elementwise) {
-    find_reached(tape, widened(tape, y), upstream, wanted, used);
-    for (int i = 0; i < y->input_count; i++) {
-      if (!wanted[i]) continue;
-      used[i] = tg_logical_and(used[i], counts);
-      if (y->op->factors && has_bit(y->op->factors, 1 - i))
-        used[i] = tg_logical_and(used[i], may_be_nonzero(d, y->in[1 - i]));
-    }
-    return false;
-  }
-  const bool spreads = !y->op->user && spreads_nan(tape, y, wanted, used);
-  for (int i = 0; spreads && i < y->input_count; i++) {
-    in[i] = input_of(tape, y, i);
-    wanted[i] |= !is_absent(y->in[i]) && is_float(y->in[i]->dtype) && is_any_set(tg_logical_not(is_finite(in[i])));
-    if (wanted[i]) in[i] = as_leaf(tape, kept_or(is_finite(in[i]), in[i], 1));
-  }
-  if (y->op->factors) {
-    find_reached(tape, of_indicators(d, y), counts, wanted, used);
-  } else {
-    find_reached(tape, spreads ? node_of(tape, tgi_replay(tape, y, in)) : y, upstream, wanted, used);
-  }
-  return spreads;
-}
-
-// The elements of y that the root depends on. Where a closure mixes elements, those that cannot change are left out
-// too.
+// The elements of y that the root depends on, and that can change.
 static tg_tensor counting(const dependence *d, const node *y) {
-  const tg_tensor used = stored_mask(d->tape, &d->used, y, false);
-  return d->care == CARE_FOR_STEADY && !y->op->elementwise ? tg_logical_and(used, varying(d, y)) : used;
+  return d->care == CARE_FOR_STEADY ? tg_logical_and(used_mask(d, y), tgi_varying(d, y)) : used_mask(d, y);
+}
+
+static tg_tensor counting_at_root(dependence *d) {
+  if (d->outer && !is_none(d->outer->on_trial)) return d->outer->on_trial;
+  if (d->outer) {
+    advance(d->outer, d->origin.step);
+    return counting(d->outer, d->origin.step);
+  }
+  return d->origin.all_count ? everywhere(d->tape, d->root, true)
+                             : tg_ne_scalar(tg_borrow(d->tape, d->seed_type, *shape_of(d->root), d->seed), 0);
 }
 
 static void start(dependence *d) {
   tg_tape *tape = d->tape;
-  if (d->outer) advance(d->outer, d->origin.step);
-  if (d->care == CARE_FOR_STEADY) find_all_varying(d);
   if (!tgi_open_table(tape, &d->used, d->root->index, sizeof(bool *))) return;
   d->next = d->root->index;
   TEMPORARY_NODES(tape);
-  add_to_mask(tape, &d->used, d->root,
-              d->outer              ? stored_mask(tape, &d->outer->used, d->origin.step, false)
-              : d->origin.all_count ? everywhere(tape, d->root, true)
-                                    : tg_ne_scalar(tg_borrow(tape, d->seed_type, *shape_of(d->root), d->seed), 0));
+  const tg_tensor counts = counting_at_root(d);
+  tgi_add_to_mask(tape, &d->used, d->root, counts);
+  d->is_root_finite = d->outer ? d->outer->is_root_finite
+                               : !tgi_is_any_set(tg_logical_and(counts, not_finite(handle_of(tape, d->root))));
+  if (d->care == CARE_FOR_STEADY) tgi_find_varying(d);
 }
 
 static void pass_on(dependence *d, const node *y) {
   tg_tape *tape = d->tape;
   TEMPORARY_NODES(tape);
   const tg_tensor counts = counting(d, y);
-  bool *wanted = for_each_input(tape, y, sizeof *wanted);
-  tg_tensor *used = for_each_input(tape, y, sizeof *used);
-  if (!wanted || !used || !is_any_set(counts)) return;
+  bool *wanted = tgi_for_each_input(tape, y, sizeof *wanted);
+  tg_tensor *used = tgi_for_each_input(tape, y, sizeof *used), *moved = tgi_for_each_input(tape, y, sizeof *moved);
+  if (!tgi_is_any_set(counts)) return;
   for (int i = 0; i < y->input_count; i++) wanted[i] = is_wanted(d->way, y->in[i]);
-  find_used(d, y, counts, wanted, used);
+  find_used(d, y, counts, wanted, used, moved);
   for (int i = 0; i < y->input_count && !failed(tape); i++) {
     if (!wanted[i]) continue;
     const bool was_widened = tg_numel(used[i]) != numel_of(y->in[i]);
     if (was_widened) used[i] = tg_ne_scalar(tgi_sum_to(tg_cast(used[i], TG_F32), shape_of(y->in[i])), 0);
-    add_to_mask(tape, &d->used, y->in[i], used[i]);
+    tgi_add_to_mask(tape, &d->used, y->in[i], used[i]);
   }
 }
 
@@ -271,29 +132,65 @@ static void advance(dependence *d, const node *until) {
   if (!d->used.count) start(d);
   for (; !failed(d->tape) && d->next > until->index; d->next = marked_before(&d->used, d->next)) {
     const node *y = node_at(d->tape, d->next);
-    if (passes_on(d->way, y)) pass_on(d, y);
-    tgi_pool_give(d->tape, *entry_for(&d->used, y));
-    *entry_for(&d->used, y) = NULL;
+    if (passes_on(d->way, y) && check_fresh(d->tape, y)) pass_on(d, y);
+    tgi_pool_give(d->tape, *mask_entry(&d->used, y));
+    *mask_entry(&d->used, y) = NULL;
   }
 }
 
 // ---- Mending ----
 
-// x, with `otherwise` in place of each element that is not finite and does not count.
-static tg_tensor tame(tg_tensor x, tg_tensor counts, double otherwise) {
+// x, with 0 in place of each element that is not finite and does not count.
+static tg_tensor tame(tg_tensor x, tg_tensor counts) {
   const uint32_t boundary = x.tape->count;
-  tg_tensor stays = tg_logical_or(counts, is_finite(x));
+  tg_tensor stays = tg_logical_not(but_not(not_finite(x), counts));
   tgi_truncate_keeping(x.tape, boundary, &stays, 1);
-  return kept_or(stays, x, otherwise);
+  return kept_or(stays, x, 0);
 }
 
-static const node *tamed(tg_tape *tape, const node *y, const tg_tensor *used) {
-  tg_tensor *in = for_each_input(tape, y, sizeof *in);
-  for (int i = 0; in && i < y->input_count; i++) {
-    in[i] = input_of(tape, y, i);
-    if (!is_none(used[i])) in[i] = tame(in[i], used[i], 1);
+// y without the troubled elements that nothing counting depends on, since a weight's share sums over those too.
+static const node *tamed(tg_tape *tape, const node *y, tg_tensor counts, const tg_tensor *used, tg_tensor *moved) {
+  bool moves_any = false;
+  for (int i = 0; i < y->input_count; i++) {
+    if (!is_none(moved[i]) && !is_none(used[i])) moved[i] = but_not(moved[i], used[i]);
+    moves_any |= tgi_is_any_set(moved[i]);
   }
-  return in ? node_of(tape, tgi_replay(tape, y, in)) : NULL;
+  const node *again = moves_any ? tgi_moved(tape, y, moved) : NULL;
+  if (!again || !y->op->user) return again ? again : y;
+  // Its constants had no mask, so the result must show that they did not matter.
+  return tgi_is_any_set(tg_logical_and(counts, tg_ne(handle_of(tape, again), handle_of(tape, y)))) ? y : again;
+}
+
+static void mend(dependence *d, tensor_step take_step, const node *y, tg_tensor grad, tg_tensor counts,
+                 const bool *wanted, tg_tensor *shares) {
+  tg_tape *tape = d->tape;
+  tg_tensor *used = tgi_for_each_input(tape, y, sizeof *used), *moved = tgi_for_each_input(tape, y, sizeof *moved);
+  if (failed(tape)) return;
+  find_used(d, y, counts, wanted, used, moved);
+  const node *again = y->op->elementwise ? tgi_widened(tape, y) : tamed(tape, y, counts, used, moved);
+  if (!tgi_try_step(d, take_step, again, tame(grad, counts), counts, wanted, shares)) return;
+  const bool any_counts = tgi_is_any_set(counts);
+  for (int i = 0; i < y->input_count; i++) {
+    if (is_none(shares[i])) continue;
+    shares[i] = tgi_sum_to(tame(shares[i], any_counts ? used[i] : tgi_number(tape, TG_BOOL, 0)), shape_of(y->in[i]));
+  }
+}
+
+// In a sum of products, one wild element's NaN would get through constant zeros to inputs that only the others use.
+// A share is linear in the gradient, so each kind takes a step of its own.
+static void mend_apart(dependence *d, tensor_step take_step, const node *y, tg_tensor grad, tg_tensor counts,
+                       const bool *wanted, tg_tensor *shares) {
+  const tg_tensor wild = tg_logical_and(counts, tg_logical_or(not_finite(grad), not_finite(handle_of(d->tape, y))));
+  tg_tensor *others = tgi_for_each_input(d->tape, y, sizeof *others);
+  if (!tgi_is_any_set(wild)) {
+    mend(d, take_step, y, grad, counts, wanted, shares);
+    return;
+  }
+  mend(d, take_step, y, kept_or(wild, grad, 0), wild, wanted, shares);
+  mend(d, take_step, y, kept_or(tg_logical_not(wild), grad, 0), but_not(counts, wild), wanted, others);
+  for (int i = 0; i < y->input_count && !failed(d->tape); i++) {
+    if (!is_none(shares[i])) shares[i] = tg_add(shares[i], others[i]);
+  }
 }
 
 void tgi_mend_step(dependence *d, tensor_step take_step, const node *y, tg_tensor grad, const bool *wanted,
@@ -303,16 +200,14 @@ void tgi_mend_step(dependence *d, tensor_step take_step, const node *y, tg_tenso
   KEEP_MODES(tape);
   tape->modes.recording = tape->modes.replaying = true;
   tape->modes.trapping = false;
-  tg_tensor *used = for_each_input(tape, y, sizeof *used);
-  if (!used) return;
-  const tg_tensor counts = counting(d, y);
-  const bool spreads = find_used(d, y, counts, wanted, used);
-  const node *again = y->op->elementwise ? widened(tape, y) : spreads ? tamed(tape, y, used) : y;
-  if (!y->op->user) tape->modes.dependence = NULL;  // `again` may be no node of the sweep
-  if (!again || !take_step(tape, again, tame(grad, counts, 0), wanted, shares)) return;
-  for (int i = 0; i < y->input_count; i++) {
-    if (!is_none(shares[i])) shares[i] = tgi_sum_to(tame(shares[i], used[i], 0), shape_of(y->in[i]));
+  tg_tensor counts = counting(d, y);
+  // An explanation shows a steady element's own slope, and then where it stops. To the trap that would be a false
+  // alarm.
+  if (y->op->elementwise && !kept.modes.trapping) {
+    const tg_tensor is_ordinary = but_not(tg_ne_scalar(grad, 0), not_finite(grad));
+    counts = tg_logical_or(counts, tg_logical_and(used_mask(d, y), is_ordinary));
   }
+  (y->op->factors && !y->op->elementwise ? mend_apart : mend)(d, take_step, y, grad, counts, wanted, shares);
 }
 
 dependence tgi_new_dependence(tg_tape *tape, const route *way, const node *root, const void *seed, tg_dtype seed_type,
@@ -320,12 +215,15 @@ dependence tgi_new_dependence(tg_tape *tape, const route *way, const node *root,
   dependence d = {tape, way, root, seed, seed_type, origin ? *origin : (seed_origin){0}};
   if (d.origin.step) d.outer = tape->modes.dependence;
   if (d.outer) d.care = d.outer->care;
+  for (const dependence *around = d.outer; around; around = around->outer) {
+    if (around->way->is_strict) tgi_check_recorded(tape, way);
+  }
   return d;
 }
 
 void tgi_close_dependence(dependence *d) {
-  close_masks(&d->used);
-  close_masks(&d->varying);
+  tgi_close_masks(&d->used);
+  tgi_close_masks(&d->varying);
 }
 
 bool tgi_take_more_care(dependence *d) {

@@ -30,11 +30,13 @@ struct dependence {
   seed_origin origin;
   dependence *outer;  // of the sweep around this one, if origin.step is set
   care_level care;
+  bool is_root_finite;  // in each element that counts
+  tg_tensor on_trial;   // while a step is taken out of turn, which of its elements count; else TG_NONE
 
   // Both are filled only on demand. An entry is a bool for each of the node's elements, from the pool.
   node_table used;     // whether the root depends on it
   uint32_t next;       // the nodes above this one have passed theirs on
-  node_table varying;  // whether it can change near the point
+  node_table varying;  // whether it can change near the point: see grad/varying.h
 };
 
 dependence tgi_new_dependence(tg_tape *tape, const route *way, const node *root, const void *seed, tg_dtype seed_type,

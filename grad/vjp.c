@@ -44,13 +44,9 @@ static void fast_vjp(tg_tape *tape, const route *way, const node *y, tg_tensor c
 
 static void vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *const *xs, int count, tg_tensor *results) {
   AT_EXIT(close_route) route way;
-  if (!tgi_plan_route(tape, &way, y, xs, count, 0)) return;
-  if (way.unrecorded) {
-    tgi_fail(tape, TG_ERROR_ARGUMENT,
-             "the result depends on %s, which was computed from the variable while recording was off; compute it with "
-             "recording on, or make it a constant with tg_detach",
-             tgi_describe(tape, way.unrecorded).text);
-  } else if (tape->modes.recording) {
+  if (!tgi_plan_route(tape, &way, y, xs, count, 0) || !tgi_check_recorded(tape, &way)) return;
+  way.is_strict = true;
+  if (tape->modes.recording) {
     const seed_origin origin = origin_of(tape, cotangent);
     tgi_recorded_sweep(tape, &way, y, tg_cast(cotangent, y->dtype), &origin, xs, count, results);
   } else {

@@ -24,14 +24,14 @@ RULE(log1p_rule)(const call *k) { unary_applied(k, v_log1p, log1p_grad); }
 INLINE vec logit_grad(vec grad, vec x, vec y) { return v_div(grad, v_mul(x, v_sub(v_number(1), x))); }
 RULE(logit_rule)(const call *k) { unary_applied(k, v_logit, logit_grad); }
 
-// d(a ln b) = ln b da + (a / b) db. Where a is 0 the value is 0, and so is any slope that does not exist.
+// d(a ln b) = ln b da + (a / b) db. Where a is 0 the value is 0, and so is a slope in a that does not exist.
 INLINE vec xlogy_value(vec a, vec b) {
   return v_where(v_ne(b, b), b, v_where(v_eq(a, v_number(0)), v_number(0), v_mul(a, v_log(b))));
 }
 INLINE vec xlogy_slope_a(vec a, vec b, vec y) {
   return v_log(v_where(v_eq(a, v_number(0)), v_where(v_le(b, v_number(0)), v_number(1), b), b));
 }
-INLINE vec xlogy_slope_b(vec a, vec b, vec y) { return v_div_or_zero(a, b); }
+INLINE vec xlogy_slope_b(vec a, vec b, vec y) { return v_div(a, b); }
 RULE(xlogy_rule)(const call *k) { binary(k, xlogy_value, xlogy_slope_a, xlogy_slope_b); }
 
 #if !IN_KERNELS

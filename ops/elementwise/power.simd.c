@@ -32,7 +32,9 @@ RULE(pow_rule)(const call *k) { binary(k, v_pow, pow_slope_a, pow_slope_b); }
 INLINE vec pow_slope_aa(vec a, vec b, vec y) { return v_mul_or_zero(b, v_pow_slope_a(a, v_sub(b, v_number(1)))); }
 INLINE vec pow_slope_ab(vec a, vec b, vec y) {
   const vec lower = v_sub(b, v_number(1));
-  return v_add(v_pow(a, lower), v_mul_or_zero(b, v_pow_slope_b(a, lower)));
+  // At 0^1 this is 1 + ln 0, which the convention at 0^0 would hide.
+  const vec corner = v_where(v_eq(b, v_number(1)), v_where(v_eq(a, v_number(0)), a, v_number(1)), v_number(1));
+  return v_add(v_add(v_pow(a, lower), v_mul_or_zero(b, v_pow_slope_b(a, lower))), v_log(corner));
 }
 INLINE vec pow_slope_bb(vec a, vec b, vec y) { return v_mul_or_zero(y, v_log(a)); }
 RULE(pow_slope_a_rule)(const call *k) { binary(k, v_pow_slope_a, pow_slope_aa, pow_slope_ab); }

@@ -127,8 +127,8 @@ def divides_by_small_factors(m):
     return is_derivative(m) and (m.ours - m.theirs).abs() <= 10 * lost
 
 
-@rule("zero wins", "elements")
-def zero_wins(m):
+@rule("structural zeros", "elements")
+def structural_zeros(m):
     return is_derivative(m) and m.theirs.isnan() & (m.ours == 0)
 
 

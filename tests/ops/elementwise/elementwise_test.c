@@ -171,7 +171,7 @@ Test(elementwise, joints_and_limits_of_two_arguments) {
       {NAMED(tg_atan2), 0x1p-100, 0, M_PI_2, 0, -0x1p100},
       {NAMED(tg_atan2), INF, 1, M_PI_2, 0, 0},
       {NAMED(tg_atan2), INF, INF, M_PI_4, 0, 0},
-      {NAMED(tg_xlogy), 0, 0, 0, 0, 0},
+      {NAMED(tg_xlogy), 0, 0, 0, 0, NAN},
       {NAMED(tg_xlogy), 0, -1, 0, 0, 0},
       {NAMED(tg_xlogy), 0, 2, 0, M_LN2, 0},
       {NAMED(tg_xlogy), 2, 0, -INF, -INF, INF},
