@@ -41,7 +41,12 @@ void tgi_truncate_keeping(tg_tape *tape, uint32_t boundary, tg_tensor *tensors, 
     values[i] = (carried_value){x->dtype, *shape_of(x), bytes, tgi_pool_take(tape, 1, bytes)};
     has_all = values[i].data && memcpy(values[i].data, data_of(x), bytes);
   }
-  if (has_all) tgi_truncate(tape, boundary);
+  // A trial run, so that the memory limit refuses while the tensors are still there.
+  const uint32_t end = tape->count;
+  for (int i = 0; i < count && has_all; i++) {
+    has_all = !values[i].data || tgi_push_constant(tape, values[i].dtype, &values[i].shape);
+  }
+  tgi_truncate(tape, has_all ? boundary : end);
   for (int i = 0; values && i < count; i++) {
     if (has_all && !is_none(tensors[i])) {
       const node *kept = values[i].data ? tgi_push_constant(tape, values[i].dtype, &values[i].shape) : NULL;

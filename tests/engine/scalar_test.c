@@ -1,4 +1,4 @@
-// The queue of scalars must never show: random programs behave the same at rank 0 as at shape [1].
+// A number's node has no body, which must never show: it behaves as a tensor of shape [1] does.
 #include "engine/call.h"
 #include "engine/shape.h"
 #include "tests/support/expect.h"
@@ -30,7 +30,7 @@ static tg_tensor new_variable(tg_tape *tape, tg_dims shape, double value) {
 // Writes what each call gives, and its status.
 static void run_program(tg_tape *tape, tg_dims shape, const int64_t *choices, double *seen) {
   tg_tape_on_error(tape, NULL, NULL);
-  tg_tensor x[3], live[LIVE];  // the last x is made again now and then, and so is often still queued
+  tg_tensor x[3], live[LIVE];  // the last x is made again now and then
   for (int i = 0; i < 3; i++) x[i] = new_variable(tape, shape, 0.7 + i);
   for (int i = 0; i < LIVE; i++) live[i] = x[i % 2];
   tg_mark mark = tg_tape_mark(tape);
@@ -57,17 +57,18 @@ static void run_program(tg_tape *tape, tg_dims shape, const int64_t *choices, do
   tg_tape_free(tape);
 }
 
-Test(scalar, random_programs_match_the_general_way) {
+Test(scalar, random_programs_match_those_on_vectors) {
   for (int trial = 0; trial < 60; trial++) {
     const int64_t *choices = tg_data_i64(tg_uniform(t, TG_I64, TG_DIMS(CALLS, 4), 0, 1200));
-    double queued[2 * CALLS], general[2 * CALLS];
-    run_program(tg_tape_new(), TG_NO_DIMS, choices, queued);
-    run_program(tg_tape_new(), TG_DIMS(1), choices, general);
-    EXPECT_NO_PROBLEM(compare_values(tg_constant(t, TG_F64, TG_DIMS(2 * CALLS), queued), 1e-6, general, 2 * CALLS));
+    double of_numbers[2 * CALLS], of_vectors[2 * CALLS];
+    run_program(tg_tape_new(), TG_NO_DIMS, choices, of_numbers);
+    run_program(tg_tape_new(), TG_DIMS(1), choices, of_vectors);
+    EXPECT_NO_PROBLEM(
+        compare_values(tg_constant(t, TG_F64, TG_DIMS(2 * CALLS), of_numbers), 1e-6, of_vectors, 2 * CALLS));
   }
 }
 
-Test(scalar, at_the_memory_limit_nothing_queued_is_lost) {
+Test(scalar, at_the_memory_limit_no_result_is_lost) {
   const tg_tensor x = tg_scalar_variable(t, 1);
   const tg_mark mark = tg_tape_mark(t);
   for (size_t limit = 40000; limit < 400000; limit += 7001) {
@@ -81,7 +82,7 @@ Test(scalar, at_the_memory_limit_nothing_queued_is_lost) {
   }
 }
 
-Test(scalar, at_the_memory_limit_no_queued_variable_or_gradient_is_lost) {
+Test(scalar, at_the_memory_limit_no_variable_or_gradient_is_lost) {
   const tg_mark mark = tg_tape_mark(t);
   for (size_t limit = 60000; limit < 400000; limit += 7001) {
     tg_tape_set_memory_limit(t, limit);
@@ -112,26 +113,25 @@ Test(scalar, only_the_variables_that_the_loss_reads_get_a_gradient) {
   EXPECT_VALUES(tg_grad(w), 18);
 }
 
-Test(scalar, queued_variables_give_their_memory_back) {
+Test(scalar, variables_give_their_memory_back) {
   const tg_mark mark = tg_tape_mark(t);
   size_t after_two = 0;
   for (int step = 0; step < 50; step++) {
     for (int i = 0; i < 1000; i++) tg_backward(tg_mul_scalar(tg_scalar_variable(t, i), 2));
-    if (step % 2) tg_tape_mark(t);  // which makes nodes of them
     tg_tape_rewind(t, mark);
     if (step == 1) after_two = tg_tape_memory(t);
   }
   cr_expect_eq(tg_tape_memory(t), after_two);
 }
 
-Test(scalar, zero_grad_reaches_a_queued_variable) {
+Test(scalar, zero_grad_reaches_a_number) {
   const tg_tensor x = tg_scalar_variable(t, 3);
   tg_backward(tg_mul(x, x));
   tg_zero_grad(t);
   EXPECT_VALUES(tg_grad(x), 0);
 }
 
-Test(scalar, a_queued_operation_keeps_its_source_line) {
+Test(scalar, an_operation_keeps_its_source_line) {
   const tg_tensor x = tg_scalar_variable(t, 3);
   const tg_tensor y = tg_mul(x, x);
   char where[64];
@@ -145,7 +145,7 @@ static tg_tensor slope_as_a_number(const tg_call *call, int input, tg_tensor gra
   return tg_mul_scalar(grad, tg_item(tg_mul_scalar(call->inputs[input], 2)));
 }
 
-Test(scalar, reading_a_queued_value_counts_as_leaving_the_tape) {
+Test(scalar, reading_a_number_counts_as_leaving_the_tape) {
   const tg_tensor x = tg_scalar_variable(t, 3);
   const tg_tensor slope = tg_derivative(tg_apply(&(tg_op){"square", square, slope_as_a_number}, &x, 1, NULL, 0), x);
   EXPECT_VALUES(slope, 6);
@@ -165,8 +165,8 @@ Test(scalar, an_error_handler_may_rewind) {
   }
 }
 
-Test(scalar, the_queue_gives_way_to_nodes_near_the_memory_limit) {
-  const size_t limit = 5890000;  // room for a queue of 32,768 records, but not for doubling it
+Test(scalar, nodes_fill_the_memory_up_to_its_limit) {
+  const size_t limit = 5890000;
   tg_tape_set_memory_limit(t, limit);
   for (tg_tensor x = tg_scalar_variable(t, 1); tg_tape_status(t) == TG_OK;) tg_add(x, x);
   EXPECT_ERROR(0, TG_ERROR_MEMORY, "add: ");

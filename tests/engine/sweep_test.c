@@ -43,27 +43,25 @@ Test(sweep, scalars_and_tensors_mix) {
   EXPECT_VALUES(tg_grad(v), 2, 2);
 }
 
-// Shape [1] takes the vector loops, and rank 0 the queue or, once a mark has emptied that, the scalar step.
+// Shape [1] takes the vector loops, and rank 0 the same rule on one element.
 Test(sweep, scalar_arithmetic_matches_the_vector_rules) {
   static const double VALUES[] = {0, -0.0, 1.5, -3, 1e-310, 1e300, INFINITY, NAN};
   tg_tensor (*const functions[])(tg_tensor, tg_tensor) = {tg_add, tg_sub, tg_mul, tg_div};
   for (int i = 0; i < 4 * 8 * 8 * 8; i++) {
-    tg_tensor found[3];
-    for (int way = 0; way < 3; way++) {
+    tg_tensor found[2];
+    for (int way = 0; way < 2; way++) {
       const tg_dims shape = {way == 0, {1}};
       const tg_tensor a = tg_variable(t, TG_F64, shape, &VALUES[i % 8]),
                       b = tg_variable(t, TG_F64, shape, &VALUES[i / 8 % 8]);
       const tg_tensor y = functions[i / 512](a, b);
-      if (way == 2) tg_tape_mark(t);
       tg_backward(tg_mul_scalar(y, VALUES[i / 64 % 8]));
       found[way] = tg_reshape(tg_stack((const tg_tensor[]){y, tg_grad(a), tg_grad(b)}, 3, 0), TG_DIMS(3));
     }
     EXPECT_SAME(found[1], found[0], 0);
-    EXPECT_SAME(found[2], found[0], 0);
   }
 }
 
-Test(sweep, zero_wins_among_scalars) {
+Test(sweep, a_constant_factor_of_zero_stops_infinite_slopes) {
   const tg_tensor x = tg_scalar_variable(t, 0), y = tg_scalar_variable(t, 0);
   tg_backward(tg_mul_scalar(tg_add(tg_mul_scalar(x, INFINITY), tg_scalar_div(1, y)), 0));
   EXPECT_VALUES(tg_grad(x), 0);

@@ -13,7 +13,7 @@ void open_tape(void);
 void close_tape(void);
 #define TAPE_SUITE(name) TestSuite(name, .init = open_tape, .fini = close_tape)
 
-// The number of nodes on `t`, once any queued scalars are nodes too.
+// The number of nodes on `t`.
 static inline uint32_t node_count(void) { return tg_tape_mark(t).index + 1; }
 
 // Runs its body with `t` on each instruction set that this processor has.
