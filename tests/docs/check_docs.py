@@ -1,7 +1,7 @@
 """Compiles and runs the C in the README and the docs, against the library that pkg-config finds.
 
 A ```c block is a whole program, and a ```text block right after it (one line of prose may stand between) is its
-output. Or it follows a line `<!-- from PATH -->`, and is an excerpt of that file.
+output. It must end with status 0. Or the block follows a line `<!-- from PATH -->`, and is an excerpt of that file.
 """
 
 import re
@@ -35,7 +35,7 @@ def check_program(code, output):
         Path(folder, name).write_text(code)
         for command in (["cc", "-std=c11", "-g", "-Wall", "-Wextra", "-Werror", name, *libraries], ["./a.out"]):
             ran = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-            if ran.returncode and (command[0] == "cc" or output is None or ran.returncode < 0):
+            if ran.returncode:
                 return f"{command[0]} ended with status {ran.returncode}:\n{ran.stdout}"
     if output is not None and ran.stdout != output:
         return f"it prints something else:\n{ran.stdout}"

@@ -4,5 +4,8 @@ tg_tests(
     name = "ops",
     srcs = glob(["*_test.c"]),
     data = ["//include:headers"],
-    deps = ["//tests/ops/cases"],
+    deps = [
+        "//grad",
+        "//tests/ops/cases",
+    ],
 )

@@ -18,9 +18,14 @@ static void expect_pass(const sample *s, tg_dtype dtype, tg_check_report report)
 }
 
 // Whether the case's result is computed from its variables, rather than being a constant or one of them.
+// A constant would pass every check, so its case must say that it is one.
 static bool has_gradient(const sample *s, tg_tensor y) {
   const node *n = node_of(t, y);
   cr_assert(n, "%s: %s", s->of->function, tg_tape_error(t));
+  bool has_variable = false;
+  for (int i = 0; i < s->count; i++) has_variable |= s->of->inputs[i].kind == FLOATS;
+  cr_expect_eq(n->needs_grad, has_variable && !s->of->no_gradient, "%s has %s gradient, unlike what `no_gradient` says",
+               s->of->function, n->needs_grad ? "a" : "no");
   return n->needs_grad && n->op && numel_of(n);
 }
 

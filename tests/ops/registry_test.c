@@ -54,6 +54,7 @@ Test(registry, descriptors_are_complete) {
   for (int entry = 0; entry < tgi_operation_count(); entry++) {
     const operation *op = tgi_operation_at(entry);
     cr_expect_eq(tgi_find_operation(op->name), op, "two operations are called %s", op->name);
+    cr_expect_not_null(op->shape, "%s does not state its shape", op->name);
     cr_expect_eq(op->backward != NULL, op->recorded || op->definition, "%s has only one kind of gradient", op->name);
   }
 }

@@ -22,7 +22,7 @@ static const op_case arithmetic_cases[] = {
     {"mul", {ANY, ANY}, .binary = tg_mul, .of_each = mul_formula, .torch = "x[0] * x[1]"},
     {"div", {ANY, POSITIVE}, .binary = tg_div, .of_each = div_formula, .torch = "x[0] / x[1]"},
     {"neg", {ANY}, tg_neg, .of_one = neg_formula, .torch = "x[0].neg()"},
-    {"detach", {ANY}, tg_detach, .of_one = detach_formula, .torch = "x[0].detach()"},
+    {"detach", {ANY}, tg_detach, .of_one = detach_formula, .torch = "x[0].detach()", .no_gradient = true},
     {"cast", {ANY}, to_f64, .of_one = detach_formula, .torch = "x[0].double()"},
     {"true_divide",
      {ANY, POSITIVE},

@@ -53,7 +53,8 @@ typedef struct {
   // A Python expression over torch, F (torch.nn.functional) and the inputs x[0], x[1], ...
   // Null only if PyTorch cannot give the same result, as with random numbers.
   const char *torch;
-  bool rounds;  // the result is f32 or narrower even for f64 inputs
+  bool no_gradient;  // it has inputs that are variables, yet its result is a constant
+  bool rounds;       // the result is f32 or narrower even for f64 inputs
 } op_case;
 
 // in's element at some coordinates.
