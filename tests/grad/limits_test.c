@@ -228,7 +228,10 @@ static bool meets_an_edge(const formula *f, const tg_tensor *values) {
   return false;
 }
 
-static int formula_count(void) { return getenv("FORMULAS") ? (int)strtol(getenv("FORMULAS"), NULL, 10) : 1500; }
+static int formula_count(void) {
+  const char *asked = getenv("FORMULAS");
+  return asked ? (int)strtol(asked, NULL, 10) : 1500;
+}
 
 Test(limits, no_finite_slope_differs_from_the_limit) {
   mpfr_set_default_prec(PRECISION);

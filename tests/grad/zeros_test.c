@@ -64,8 +64,11 @@ static const struct {
             {"columns", by_columns}};
 enum { WAY_COUNT = sizeof WAYS / sizeof *WAYS };
 
-static void expect_slopes(const zero_case *c, tg_tensor loss, tg_tensor x, numbers right, const char *context) {
+static void expect_slopes(const zero_case *c, tg_tensor loss, tg_tensor x, numbers right, int wrapping,
+                          const char *what) {
   const tg_dtype dtype = tg_dtype_of(x);
+  char context[64];
+  snprintf(context, sizeof context, "%s, %s, wrapping %d", what, tg_dtype_name(dtype), wrapping);
   const double tolerance = dtype == TG_F64 ? 1e-12 : dtype == TG_F32 ? 1e-5 : 0.05;
   for (int way = 0; way < WAY_COUNT; way++) {
     const tg_tensor found = WAYS[way].gradient(loss, x);
@@ -90,18 +93,16 @@ static void check(function f, const zero_case *c) {
   const tg_mark start = tg_tape_mark(t);
   for (tg_dtype dtype = TG_F16; dtype <= TG_F64; dtype++) {
     for (int wrapping = 0; wrapping < WRAPPINGS; wrapping++) {
-      char context[64];
-      snprintf(context, sizeof context, "%s, wrapping %d", tg_dtype_name(dtype), wrapping);
       const tg_dims shape = c->point.count > 1 ? TG_DIMS(-1) : TG_NO_DIMS;
       const tg_tensor x = tg_variable_from(tensor_of(dtype, shape, c->point.at, c->point.count));
       const tg_tensor loss = tg_sum(record(wrapping, f, x));
-      expect_slopes(c, loss, x, c->gradient, context);
+      expect_slopes(c, loss, x, c->gradient, wrapping, "order 1");
       if (c->curvature.count) {
-        expect_slopes(c, tg_sum(tg_derivative(loss, x)), x, c->curvature, strcat(context, ", order 2"));
+        expect_slopes(c, tg_sum(tg_derivative(loss, x)), x, c->curvature, wrapping, "order 2");
       }
       if (!c->may_be_nan && are_finite(c->gradient) && (wrapping == PLAINLY || !c->has_wild_values)) {
         tg_tape_trap_non_finite(t, isfinite(tg_item(loss)));
-        expect_slopes(c, loss, x, c->gradient, strcat(context, ", trapping"));
+        expect_slopes(c, loss, x, c->gradient, wrapping, "trapping");
         tg_tape_trap_non_finite(t, false);
       }
       tg_tape_rewind(t, start);
@@ -225,7 +226,6 @@ RIGHT_BESIDE_WILD_VALUES(other_window,
 RIGHT_BESIDE_WILD_VALUES(other_row_of_a_norm,
                          tg_select(tg_rms_norm(TABLE(TG_DIMS(2, 2), NAN, 1, 2, -2), tg_square(x), 1e-30), 0, 1),
                          OF(1, 2), OF(2, -4), OF(2, -2))
-// With p = softmax(0, 0, -inf), the sum of roots has the Hessian (-1 1; 1 -1) / (8 sqrt 2), and its rows add up to 0.
 RIGHT_BESIDE_WILD_VALUES(root_of_masked_softmax,
                          tg_mul(tg_sqrt(tg_softmax(tg_add(x, LIST(0, 0, -INFINITY)), 0)), LIST(1, 0, 1)), OF(0, 0, 0),
                          OF(M_SQRT1_2 / 4, -M_SQRT1_2 / 4, 0))
@@ -236,6 +236,28 @@ RIGHT_BESIDE_WILD_VALUES(entropy_of_masked_softmax,
 RIGHT_BESIDE_WILD_VALUES(pole_under_an_added_mask, tg_logsumexp(tg_add(tg_sqrt(x), LIST(0, -INFINITY))), OF(4, 0),
                          OF(0.25, 0))
 
+// ---- Fused layers ----
+
+// With weights of 0 the gates are all 1/2, so a GRU halves its state whatever it reads.
+static tg_tensor halved_by_gru(tg_tensor x, tg_tensor steps) {
+  tg_tensor state = tg_reshape(tg_square(x), TG_DIMS(1, 1));
+  const tg_tensor zeros = TABLE(TG_DIMS(3, 1), 0, 0, 0);
+  return tg_select(tg_reshape(tg_gru(steps, &state, zeros, zeros, TG_NONE, TG_NONE), TG_DIMS(-1)), 0, 0);
+}
+RIGHT_BESIDE_WILD_VALUES(nan_later_in_a_sequence, halved_by_gru(x, TABLE(TG_DIMS(2, 1, 1), 1, NAN)), OF(3), OF(3),
+                         OF(1))
+RIGHT_BESIDE_WILD_VALUES(other_channel_of_a_batch_norm,
+                         tg_select(tg_select(tg_batch_norm(TABLE(TG_DIMS(2, 2), NAN, 1, 0, -1), TG_NONE, TG_NONE,
+                                                           tg_square(x), TG_NONE, true, 0.1, 1e-30),
+                                             1, 1),
+                                   0, 0),
+                         OF(1, 2), OF(0, 4), OF(0, 2))
+RIGHT(other_window_of_an_average,
+      tg_select(tg_avg_pool2d(tg_reshape(tg_sqrt(x), TG_DIMS(1, 1, 1, 4)), (tg_pool_options){1, 2}), 3, 1),
+      OF(0, 0, 4, 1), OF(0, 0, 0.125, 0.25), OF(0, 0, -1.0 / 64, -0.125))
+RIGHT(other_row_of_deviations, tg_select(tg_std_over(ROWS(x, 2), TG_DIMS(1), false, 0), 0, 1), OF(1, 1, 0, 2),
+      OF(0, 0, -0.5, 0.5), OF(0, 0, 0, 0))
+
 // ---- What the cases above cannot say ----
 
 Test(zeros, a_third_derivative_passes_a_branch_that_was_not_taken) {
@@ -243,6 +265,14 @@ Test(zeros, a_third_derivative_passes_a_branch_that_was_not_taken) {
   tg_tensor y = tg_where(tg_gt_scalar(x, 0), tg_log(x), tg_mul(x, tg_square(x)));
   for (int order = 1; order <= 2; order++) y = tg_derivative(tg_sum(y), x);
   EXPECT_GRADIENT(y, TG_NONE, x, 0, 6, 6, 2);
+}
+
+// It is 2 A'A, which the kink of the norm hides.
+Test(zeros, the_hessian_of_a_squared_norm_at_an_exact_fit_is_not_zero) {
+  const tg_tensor w = VARIABLE(TG_F64, 1, 1), a = TENSOR(TG_F64, TG_DIMS(2, 2), 1, 2, 3, 4);
+  const tg_tensor misses = tg_sub(tg_matmul(a, w), VECTOR(TG_F64, 3, 7));
+  EXPECT_VALUES(tg_hessian(tg_square(tg_norm(misses)), w), NAN, NAN, NAN, NAN);
+  EXPECT_VALUES(tg_hessian(tg_sum(tg_square(misses)), w), 20, 28, 28, 40);
 }
 
 Test(zeros, a_nan_lies_on_no_flat_piece) {

@@ -72,7 +72,7 @@ static bool repeats_itself(node *y) {
   if (!y->op->forward || is_view(y)) return true;
   const tg_tensor value = copy_of(y), grad = random_like(y);
   const tg_tensor capture = tg_constant(t, TG_U8, TG_DIMS(y->op->capture_size), capture_of(y));
-  tg_tensor shares[MOST_INPUTS];
+  tg_tensor shares[MOST_INPUTS] = {0};
   if (y->needs_grad) run_closure(y, grad, shares);
   const uint32_t count = t->count;
   const uint64_t draws = t->random.counter;
