@@ -30,7 +30,10 @@ tg_program(
     srcs = glob(
         ["*.c"],
         exclude = READER,
-    ) + ["commands.h"],
+    ) + [
+        "commands.h",
+        "view.h",
+    ],
     visibility = ["//visibility:public"],
     deps = [":expression"],
 )

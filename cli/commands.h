@@ -11,6 +11,7 @@ typedef struct {
   assignments given;  // as labelled variables
   tg_explain_format format;
   int order;  // 0 if it was not asked for
+  bool has_order;
 } request;
 
 int explain_command(request *asked);

@@ -304,6 +304,15 @@ static void read_heading(reader *r, char *name) {
   advance(r);
 }
 
+bool read_result_name(const char *text, char name[MOST_NAME_BYTES + 1]) {
+  reader r;
+  mistake problem;
+  start(&r, NULL, text, NULL, &problem);
+  *name = '\0';
+  read_heading(&r, name);
+  return *name != '\0';
+}
+
 bool read_expression(tg_tape *tape, const char *text, assignments *given, tg_tensor *result, mistake *problem) {
   reader r;
   start(&r, tape, text, given, problem);

@@ -30,6 +30,8 @@ typedef struct {
 bool read_assignments(tg_tape *tape, const char *text, assignments *given, mistake *problem);
 // Reads "log10(x) * y" or "f(x) = x^2", where each name stands for its given value. The result is f64.
 bool read_expression(tg_tape *tape, const char *text, assignments *given, tg_tensor *result, mistake *problem);
+// Whether an expression that has been read starts with "loss =" or "f(x) =". If so, `name` gets the loss or f.
+bool read_result_name(const char *text, char name[MOST_NAME_BYTES + 1]);
 
 // Writes the message, then the text with a caret under the mistake.
 void print_mistake(const char *text, const mistake *problem, FILE *out);

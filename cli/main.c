@@ -17,6 +17,8 @@ static const char HELP[] =
     "Usage:\n"
     "  tapegrad explain EXPRESSION x=2 ... [--format text|dot|html] [--order N]\n"
     "      the tape, then the reverse sweep, one line a contribution\n"
+    "  tapegrad explain EXPRESSION x=-3..3 ... --format html [--order N]\n"
+    "      the same as a page with a slider for x, beside the curve and its tangent\n"
     "  tapegrad check EXPRESSION x=2 ... [--order N]\n"
     "      the gradient beside finite differences; exit status 1 unless they agree\n"
     "  tapegrad plot EXPRESSION x=-3..3 ... [--order N]\n"
@@ -27,11 +29,12 @@ static const char HELP[] =
     "\n"
     "An expression has + - * / ^ (or **), comparisons, pi, e, the functions that `tapegrad ops` lists,\n"
     "and vectors such as [1,2,3] with sum. Put it in quotes. It may nest %d deep and have %d bytes.\n"
-    "N is 1 to %d. Everything is written to standard output, and a mistake gives exit status 2.\n"
+    "N is 1 to %d, or 0 for plot. Everything goes to standard output, and a mistake gives exit status 2.\n"
     "\n"
     "Examples:\n"
     "  tapegrad explain 'log10(x) * y + 1/x' x=2 y=3\n"
     "  tapegrad explain 'sum((w*x - 1)^2)' w=0.5 'x=[1,2,3]' --format html > tape.html\n"
+    "  tapegrad explain 'x * sin(x)' x=-3..3 --format html > slider.html\n"
     "  tapegrad check 'sin(x)/x' x=0.5\n"
     "  tapegrad plot 'tanh(x)' x=-3..3 > tanh.svg\n";
 
@@ -97,9 +100,11 @@ static bool set_option(request *asked, int command, int option, const char *valu
   }
   char *end;
   const long order = strtol(value, &end, 10);
-  if (*end || order < 1 || order > MOST_ORDER)
-    return !refuse("--order takes 1 to %d, not \"%.60s\"", MOST_ORDER, value);
+  const int least = COMMANDS[command] == plot_command ? 0 : 1;
+  if (*end || end == value || order < least || order > MOST_ORDER)
+    return !refuse("--order takes %d to %d, not \"%.60s\"", least, MOST_ORDER, value);
   asked->order = (int)order;
+  asked->has_order = true;
   return true;
 }
 
@@ -137,7 +142,8 @@ static bool read_variables(request *asked, const char *text, bool takes_range) {
     return false;
   }
   for (assignment *each = asked->given.at; each < asked->given.at + asked->given.count; each++) {
-    if (each->end.tape && !takes_range) return !refuse("a range is for plot; give one value, as in %s=2", each->name);
+    if (each->end.tape && !takes_range)
+      return !refuse("a range is for plot and explain; give one value, as in %s=2", each->name);
     each->value = tg_label(tg_variable_from(each->value), each->name);
   }
   return true;
@@ -159,7 +165,7 @@ static int run(request *asked, int command, char **arguments) {
   }
   asked->expression = arguments[0];
   join(arguments + 1, count - 1, text, sizeof text);
-  return read_variables(asked, text, is_plot) ? COMMANDS[command](asked) : EXIT_MISTAKE;
+  return read_variables(asked, text, COMMANDS[command] != check_command) ? COMMANDS[command](asked) : EXIT_MISTAKE;
 }
 
 static int dispatch(int argc, char **argv) {

@@ -20,6 +20,7 @@ tg_library(
     visibility = [
         "//:__pkg__",
         "//tests:__subpackages__",
+        "//train/report:__pkg__",
     ],
     deps = [
         "//engine/support",

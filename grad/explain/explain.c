@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "engine/label.h"
-#include "grad/explain/formula.h"
-#include "grad/explain/story.h"
+#include "grad/explain/conclusions.h"
+#include "grad/explain/slider.h"
 #include "ops/rule/rule.h"
 
 static const node *subject(tg_tensor y, const FILE *out) {
@@ -17,24 +17,67 @@ static void check_written(tg_tape *tape, FILE *out) {
   if (fflush(out) != 0 || ferror(out)) tgi_fail(tape, TG_ERROR_FILE, "cannot write: %s", strerror(errno));
 }
 
+static void check_format(tg_tape *tape, tg_explain_format format) {
+  if ((unsigned)format <= TG_EXPLAIN_HTML) return;
+  tgi_fail(tape, TG_ERROR_ARGUMENT, "format %d is not TG_EXPLAIN_TEXT, TG_EXPLAIN_DOT or TG_EXPLAIN_HTML", format);
+}
+
+static void set_modes(tg_tape *tape) {
+  tape->modes.trapping = false;  // an infinite slope is something to show
+  tape->modes.replaying = true;  // a user's closure assigns nothing
+}
+
+static void write_story(const story *s, const char *hint, tg_explain_format format, FILE *out) {
+  if (!hint) hint = "For a slider and the function's curve, call tg_explain_function with a range.";
+  if (format == TG_EXPLAIN_TEXT) tgi_write_text(s, out);
+  if (format == TG_EXPLAIN_DOT) tgi_write_dot(s, out);
+  if (format == TG_EXPLAIN_HTML) tgi_write_html(&(page){s, 1, .hint = hint}, out);
+}
+
 tg_status tg_explain(tg_tensor y, tg_explain_format format, FILE *out) {
-  static void (*const WRITERS[])(const story *, FILE *) = {
-      [TG_EXPLAIN_TEXT] = tgi_write_text, [TG_EXPLAIN_DOT] = tgi_write_dot, [TG_EXPLAIN_HTML] = tgi_write_html};
   tg_tape *tape = y.tape;
   ENTER(tape);
-  if ((unsigned)format > TG_EXPLAIN_HTML) {
-    tgi_fail(tape, TG_ERROR_ARGUMENT, "format %d is not TG_EXPLAIN_TEXT, TG_EXPLAIN_DOT or TG_EXPLAIN_HTML", format);
-  }
+  check_format(tape, format);
   const node *n = subject(y, out);
   if (!n) return status_of(tape);
   KEEP_MODES_AND_RANDOM(tape);
-  tape->modes.trapping = false;  // an infinite slope is something to show
-  tape->modes.replaying = true;  // a user's closure assigns nothing
-  AT_EXIT(tgi_free_story) story s;
-  if (tgi_tell_story(tape, n, &s)) {
-    WRITERS[format](&s, out);
-    check_written(tape, out);
+  set_modes(tape);
+  AT_EXIT(tgi_free_story) story s = {.words = {tape}};
+  if (tgi_tell_story(tape, n, NULL, &s)) write_story(&s, NULL, format, out);
+  if (!failed(tape)) check_written(tape, out);
+  return tape->status;
+}
+
+static void explain_at_one_point(study *of, tg_explain_format format, FILE *out) {
+  tg_tape *tape = of->tape;
+  const int shown = of->view.order - 1;
+  TEMPORARY_NODES(tape);
+  AT_EXIT(tgi_free_story) story s = {.words = {tape}};
+  if (!tgi_run_study(of, NULL, shown) || !tgi_tell_story(tape, node_at(tape, of->orders[shown].index), of, &s)) return;
+  if (shown && format == TG_EXPLAIN_TEXT && !s.problem) tgi_add_own_derivatives(&s, of);
+  if (!failed(tape)) write_story(&s, of->view.hint, format, out);
+}
+
+tg_status tg_explain_function(tg_tape *tape, tg_function f, const tg_tensor *inputs, int count, const void *captured,
+                              tg_view view, tg_explain_format format, FILE *out) {
+  ENTER(tape);
+  check_format(tape, format);
+  if (!out) tgi_fail(tape, TG_ERROR_ARGUMENT, "the stream is null");
+  if (has_slider_range(&view) && format != TG_EXPLAIN_HTML) {
+    tgi_fail(tape, TG_ERROR_ARGUMENT, "a range gives a slider, so it needs TG_EXPLAIN_HTML");
   }
+  if (!view.order) view.order = 1;
+  AT_EXIT(tgi_close_study) study of = {tape, f, inputs, count, captured, view};
+  if (!tgi_open_study(&of)) return status_of(tape);
+  KEEP_MODES_AND_RANDOM(tape);
+  set_modes(tape);
+  tape->modes.recording = true;
+  if (has_slider_range(&view)) {
+    tgi_write_slider_page(&of, out);
+  } else {
+    explain_at_one_point(&of, format, out);
+  }
+  if (!failed(tape)) check_written(tape, out);
   return tape->status;
 }
 

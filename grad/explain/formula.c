@@ -32,6 +32,7 @@ bool tgi_is_operation(const node *n, const char *name) {
 }
 
 static bool is(const node *n, const char *name) { return tgi_is_operation(n, name); }
+bool tgi_is_unspoken(const node *n) { return is_absent(n) || is(n, "draw"); }
 static bool is_open(const writer *f, const node *n) { return n->op && (n->index >= f->first_new || n == f->opened); }
 static double number_in(const node *n) { return tgi_read(data_of(n), n->dtype, 0); }
 
@@ -210,7 +211,7 @@ static term write_operation(writer *f, const node *n) {
   term operands[MOST_ARGUMENTS];
   int count = 0;
   for (int i = 0; i < n->input_count && count < MOST_ARGUMENTS; i++) {
-    if (!is_absent(n->in[i])) operands[count++] = write_node(f, n->in[i]);
+    if (!tgi_is_unspoken(n->in[i])) operands[count++] = write_node(f, n->in[i]);
   }
   if (n->input_count > MOST_ARGUMENTS && count == MOST_ARGUMENTS) operands[count - 1] = (term){"...", BINDS_ATOM};
   const char *name = shown_name(f, n);
@@ -228,6 +229,7 @@ static term write_node(writer *f, const node *n) {
   n = essence(f, n);
   if (n == f->adjoint) return (term){f->adjoint_name, BINDS_ATOM};
   if (has_factors(f, n)) return write_product(f, n);
+  if (!n->op && n->dtype == TG_BOOL && is_number(f, n)) return (term){number_in(n) != 0 ? "true" : "false", BINDS_ATOM};
   if (is_number(f, n)) return write_number(f->words, number_in(n));
   if (n->index < f->first_new && n != f->opened)
     return tgi_write_name(f->vocabulary->name_of(f->vocabulary->context, n));

@@ -11,6 +11,8 @@ typedef struct {
 
 // Whether n is the result of the library's operation of this name.
 bool tgi_is_operation(const node *n, const char *name);
+// An input that formulas leave out: one that was not given, or the stream that random numbers come from.
+bool tgi_is_unspoken(const node *n);
 // A plain number, which formulas show by its value.
 bool tgi_is_plain_number(const tg_tape *tape, const node *n);
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ops/core/run.h"
+#include "engine/label.h"
 
 // The element of x that an elementwise y reads at `index`.
 static int64_t index_in(const node *x, const node *y, int64_t index) {
@@ -67,7 +67,21 @@ const char *tgi_zero_note(const vocabulary *v, const passed_share *passed, bool 
                                say_product(w, y, &as_nan, "is nan"), as_nan.adjoint == 0 ? "adjoint" : "slope"));
 }
 
-const char *tgi_limit_note(words *w, const node *y) {
+// A sweep that is recorded with care drops what does not count by a choice on a constant mask.
+static const char *dropped_note(const vocabulary *v, const node *y) {
+  const node *mask = y->in[0], *x = y->in[1];
+  for (int64_t i = 0; !mask->op && i < numel_of(y); i++) {
+    const double value = element(x, index_in(x, y, i));
+    if (isfinite(value) || element(mask, index_in(mask, y, i)) != 0) continue;
+    return tgi_say(v->words, "the result does not depend on the %s in %s, so it is dropped",
+                   tgi_say_number(v->words, value), v->name_of(v->context, x));
+  }
+  return NULL;
+}
+
+const char *tgi_value_note(const vocabulary *v, const node *y) {
+  words *w = v->words;
+  if (tgi_is_operation(y, "where") && y->in[1]->op) return dropped_note(v, y);
   const bool is_product = tgi_is_operation(y, "mul_or_zero");
   if (!is_product && !tgi_is_operation(y, "div_or_zero")) return NULL;
   for (int64_t i = 0; i < numel_of(y); i++) {
@@ -78,4 +92,71 @@ const char *tgi_limit_note(words *w, const node *y) {
                    is_product ? "*" : "/", tgi_say_number(w, b));
   }
   return NULL;
+}
+
+const char *tgi_broadcast_note(const vocabulary *v, const node *y, int input, bool in_reverse) {
+  const node *x = y->in[input];
+  if (!y->op->elementwise || numel_of(x) == numel_of(y)) return NULL;
+  const char *name = v->name_of(v->context, x), *own = tgi_say_shape(v->words, shape_of(x));
+  const char *wider = tgi_say_shape(v->words, shape_of(y));
+  if (!in_reverse) return tgi_say(v->words, "broadcast: %s is %s, and is repeated to make %s", name, own, wider);
+  return tgi_say(v->words, "broadcast: %s was repeated to make %s, so its copies' shares are summed into %s", name,
+                 wider, own);
+}
+
+// ---- Values that are not finite ----
+
+typedef struct {
+  words *words;
+  const node *node;
+  int64_t index;
+} one_element;
+
+static bool is_bad(double value, bool only_nan) { return only_nan ? isnan(value) : !isfinite(value); }
+
+static int64_t find_bad(const node *n, bool only_nan) {
+  for (int64_t i = 0; is_float(n->dtype) && i < numel_of(n); i++) {
+    if (is_bad(element(n, i), only_nan)) return i;
+  }
+  return -1;
+}
+
+// Moves to an element of an input that is bad already. False if there is none.
+static bool step_to_source(one_element *at, bool only_nan) {
+  const node *y = at->node;
+  const bool is_choice = tgi_is_operation(y, "where");
+  for (int i = 0; i < y->input_count; i++) {
+    const node *x = y->in[i];
+    if (is_choice && i != (element(y->in[0], index_in(y->in[0], y, at->index)) != 0 ? 1 : 2)) continue;
+    const int64_t index = y->op->elementwise ? index_in(x, y, at->index) : find_bad(x, only_nan);
+    if (index < 0 || !is_bad(element(x, index), only_nan)) continue;
+    *at = (one_element){at->words, x, index};
+    return true;
+  }
+  return false;
+}
+
+// For a formula with numbers in place of names.
+static const char *value_of_input(void *context, const node *x) {
+  const one_element *at = context;
+  if (at->node->op->elementwise) return tgi_say_number(at->words, element(x, index_in(x, at->node, at->index)));
+  return tgi_say_tensor(at->words, data_of(x), x->dtype, shape_of(x));
+}
+
+breakdown tgi_find_breakdown(words *w, const node *y) {
+  one_element at = {w, y, find_bad(y, true)};
+  const bool is_nan = at.index >= 0;
+  if (!is_nan) at.index = find_bad(y, false);
+  if (at.index < 0) return (breakdown){0};
+  while (step_to_source(&at, is_nan)) continue;
+  const node *origin = at.node;
+  const char *label = tgi_label_of(w->tape, origin), *value = tgi_say_number(w, element(origin, at.index));
+  const char *reason = origin->op
+                           ? tgi_say(w, "%s is %s", tgi_value_formula(&(vocabulary){w, value_of_input, &at}, origin),
+                                     is_nan ? "not a real number" : value)
+                           : tgi_say(w, "%s is %s", label ? tgi_say_label(w, label) : "an input", value);
+  if (numel_of(origin) > 1) {
+    reason = tgi_say(w, "%s, in element %" PRId64 " of %" PRId64, reason, at.index + 1, numel_of(origin));
+  }
+  return (breakdown){origin, is_nan, reason};
 }

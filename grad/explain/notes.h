@@ -14,5 +14,18 @@ typedef struct {
 // grad/dependence.h. Null if there is no such product. Unless `in_words`, any text stands for the note.
 const char *tgi_zero_note(const vocabulary *v, const passed_share *passed, bool in_words);
 
-// On the tape of a derivative, a rule may give a product its known limit. Null unless that settled y's value.
-const char *tgi_limit_note(words *w, const node *y);
+// On the tape of a derivative, a step may give 0 in place of NaN: as a known limit, or for an element that does not
+// count. Null unless that settled y's value.
+const char *tgi_value_note(const vocabulary *v, const node *y);
+
+// That an elementwise y repeats an input to its own shape, for the forward step or the reverse one. Null if it does
+// not.
+const char *tgi_broadcast_note(const vocabulary *v, const node *y, int input, bool in_reverse);
+
+// Where a value that is not finite comes from.
+typedef struct {
+  const node *origin;  // null if the value is finite
+  bool is_nan;
+  const char *reason;  // "log10(-2) is not a real number"
+} breakdown;
+breakdown tgi_find_breakdown(words *w, const node *y);

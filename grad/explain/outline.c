@@ -9,12 +9,15 @@
 enum { MOST_UNFOLDED = 120, KEPT_AT_EACH_END = 30, MOST_FOLDED_VARIABLES = 32 };
 enum { NO_ENTRY = -1, WANTS_ENTRY = -2 };
 
+// A random tensor is an input like any other.
+static bool is_computed(const node *n) { return n->op && !(n->input_count == 1 && tgi_is_operation(n->in[0], "draw")); }
+
 static entry_kind kind_of(const node *n) {
-  return n->op ? ENTRY_OPERATION : n->needs_grad ? ENTRY_VARIABLE : ENTRY_CONSTANT;
+  return is_computed(n) ? ENTRY_OPERATION : n->needs_grad ? ENTRY_VARIABLE : ENTRY_CONSTANT;
 }
 
 static bool is_inline(const outline *o, const node *n) {
-  return is_absent(n) || tgi_is_plain_number(o->story->words.tape, n);
+  return tgi_is_unspoken(n) || tgi_is_plain_number(o->story->words.tape, n);
 }
 
 bool tgi_is_listed(const outline *o, const node *y, int input) {
@@ -66,15 +69,15 @@ static int choose_nodes(outline *o, const node *y, uint32_t operations, int *cho
     place *at = &o->places[index];
     if (!at->number) continue;
     const bool at_an_end = at->number <= KEPT_AT_EACH_END || at->number > operations - KEPT_AT_EACH_END;
-    if (n->op && operations > MOST_UNFOLDED && !at_an_end) {
+    if (is_computed(n) && operations > MOST_UNFOLDED && !at_an_end) {
       if (!o->last_folded) o->last_folded = index;
       o->first_folded = index;
-    } else if (n->op) {
+    } else if (is_computed(n)) {
       at->entry = WANTS_ENTRY;
       for (int i = 0; i < n->input_count; i++) {
         if (!tgi_is_listed(o, n, i)) continue;
         edges++;
-        if (!n->in[i]->op) o->places[n->in[i]->index].entry = WANTS_ENTRY;
+        if (!is_computed(n->in[i])) o->places[n->in[i]->index].entry = WANTS_ENTRY;
       }
     } else if (n->needs_grad && at->entry == NO_ENTRY) {
       if (folded_variables++ < MOST_FOLDED_VARIABLES) at->entry = WANTS_ENTRY;
@@ -112,13 +115,16 @@ static void add_entry(outline *o, const node *n) {
   story *s = o->story;
   entry made = {kind_of(n), n, distinct_name(s, n, name_of(o, n))};
   made.adjoint_name = tgi_adjoint_name(&s->words, made.name);
-  made.formula = n->op ? tgi_value_formula(&o->vocabulary, n) : NULL;
+  made.formula = is_computed(n) ? tgi_value_formula(&o->vocabulary, n) : NULL;
   made.value = tgi_say_tensor(&s->words, data_of(n), n->dtype, shape_of(n));
-  made.note = tgi_limit_note(&s->words, n);
+  made.note = tgi_value_note(&o->vocabulary, n);
+  made.warns = made.note != NULL;
   o->places[n->index].first_edge = s->edge_count;
   for (int i = 0; i < n->input_count; i++) {
     const int from = o->places[n->in[i]->index].entry;
-    if (tgi_is_listed(o, n, i)) add_edge(s, from >= 0 ? from : o->fold, s->entry_count);
+    if (!tgi_is_listed(o, n, i)) continue;
+    add_edge(s, from >= 0 ? from : o->fold, s->entry_count);
+    made.note = tgi_say_lines(&s->words, made.note, tgi_broadcast_note(&o->vocabulary, n, i, false));
   }
   o->places[n->index].entry = s->entry_count;
   s->entries[s->entry_count++] = made;

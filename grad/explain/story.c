@@ -4,6 +4,7 @@
 
 #include "engine/walk.h"
 #include "grad/backward.h"
+#include "grad/explain/conclusions.h"
 #include "grad/explain/notes.h"
 #include "grad/explain/outline.h"
 #include "ops/core/run.h"
@@ -14,6 +15,7 @@ typedef struct {
   observer observer;  // first, so that one points to the other
   outline outline;
   story *story;
+  const study *study;
   words *words;
   tg_tape *tape;
   int64_t *fold_counts;  // for each edge into the fold, the contributions that have come back along it
@@ -88,9 +90,7 @@ static void describe(const narrator *r, const entry *from, int input, const void
   if (slope && numel_of(x) != numel_of(y)) {
     c->formula = tgi_say(r->words, "sum(%s)", c->formula);
     if (c->factors) c->factors = tgi_say(r->words, "sum(%s)", c->factors);
-    c->note = tgi_say(r->words, "%s%sbroadcast: %s was repeated from shape %s to %s, so its copies' shares are summed",
-                      c->note ? c->note : "", c->note ? "\n" : "", v->name_of(v->context, x), SHAPE_TEXT(shape_of(x)),
-                      SHAPE_TEXT(shape_of(y)));
+    c->note = tgi_say_lines(r->words, c->note, tgi_broadcast_note(v, y, input, true));
   }
 }
 
@@ -106,7 +106,7 @@ static void leave_fold(narrator *r, const sweep *running, const node *y, const v
     contribution *c = add_contribution(s, i, to->adjoint_name);
     c->formula =
         tgi_say(r->words, "%" PRId64 " folded contribution%s", r->fold_counts[i], r->fold_counts[i] > 1 ? "s" : "");
-    c->total = say_gradient(r, to->node, to->node == y ? grad : adjoint_of(running, to->node));
+    c->total = say_gradient(r, to->node, y && to->node == y ? grad : adjoint_of(running, to->node));
   }
   if (r->hidden_zeros > MOST_NAMED_IN_FOLD) {
     s->fold_note = tgi_say(r->words, "%s\nand 0 meets inf or nan in %" PRId64 " more folded contributions",
@@ -168,26 +168,28 @@ static void narrate(narrator *r, const node *y) {
     const int shown = r->outline.places[x->index].entry;
     if (shown >= 0) r->story->entries[shown].adjoint = say_gradient(r, x, adjoint_of(&s, x));
   }
+  tgi_conclude(&r->outline, r->study, &s);
 }
 
 static void free_places(const narrator *r) { tgi_pool_give(r->tape, r->outline.places); }
 
-bool tgi_tell_story(tg_tape *tape, const node *y, story *s) {
+bool tgi_tell_story(tg_tape *tape, const node *y, const study *of, story *s) {
   *s = (story){.words = {tape}};
-  AT_EXIT(free_places) narrator r = {{note_step, note_share}, .story = s, .words = &s->words, .tape = tape};
-  if (tgi_outline(s, y, &r.outline)) {
-    const char *name = s->entries[s->entry_count - 1].name;
-    s->seed_note = tgi_say(r.words,
-                           !y->needs_grad     ? "no gradient reaches a variable from %s, so there is nothing to sweep"
-                           : numel_of(y) == 1 ? "dv is the derivative of %s with respect to v"
-                                              : "dv is the derivative of sum(%s) with respect to v",
-                           name);
-    if (y->needs_grad) narrate(&r, y);
+  AT_EXIT(free_places)
+  narrator r = {{note_step, note_share}, .story = s, .study = of, .words = &s->words, .tape = tape};
+  if (!tgi_outline(s, y, &r.outline)) return false;
+  tgi_introduce(&r.outline, of);
+  if (y->needs_grad) {
+    narrate(&r, y);
+  } else if (of) {
+    tgi_conclude(&r.outline, of, NULL);
   }
   return !failed(tape);
 }
 
 void tgi_free_story(story *s) {
+  tgi_pool_give(s->words.tape, s->own_derivatives);
+  tgi_pool_give(s->words.tape, s->conclusions);
   tgi_pool_give(s->words.tape, s->contributions);
   tgi_pool_give(s->words.tape, s->edges);
   tgi_pool_give(s->words.tape, s->entries);

@@ -1,6 +1,7 @@
 // What an explanation says, in any format: the tape's nodes, then each contribution of the reverse sweep.
 #pragma once
 
+#include "grad/explain/curve.h"
 #include "grad/explain/words.h"
 
 typedef enum { ENTRY_CONSTANT, ENTRY_VARIABLE, ENTRY_OPERATION, ENTRY_FOLD } entry_kind;
@@ -14,6 +15,7 @@ typedef struct {
   const char *value;                // null for the fold
   const char *adjoint;              // null if no gradient reaches it
   const char *note;                 // or null
+  bool warns;                       // its note tells of inf or NaN
 } entry;
 
 // An operation's use of an input, and what goes back along it. Its ends are indices of entries.
@@ -35,21 +37,49 @@ typedef struct {
   bool warns;           // its note tells of 0 times inf or NaN
 } contribution;
 
+// A derivative that the story ends with.
+typedef struct {
+  const char *label;  // "dx", or "∂²f/∂y∂x"
+  const char *value;
+  const char *note;  // or null
+} conclusion;
+
 typedef struct {
   words words;
   entry *entries;  // in the tape's order, so y is the last
   edge *edges;
   contribution *contributions;  // in the sweep's order
-  int entry_count, edge_count, contribution_count;
-  const char *seed_note;  // what the adjoints are, or why there are none
-  const char *fold_note;  // null, or where 0 met inf or NaN out of sight
+  conclusion *conclusions;
+  conclusion *own_derivatives;  // of each order, by each variable alone
+  int entry_count, edge_count, contribution_count, conclusion_count, own_derivative_count;
   int64_t unlisted_variables;
+
+  const char *seed_note;  // what the adjoints are, or why there are none
+  const char *heading;    // of the conclusions: "Gradient", "Second derivatives"
+  // Each of these may be null.
+  const char *title;
+  const char *point;      // "x = 1, y = 2"
+  const char *lead;       // which derivative the tape computes
+  const char *problem;    // why the function has no value there
+  const char *fold_note;  // where 0 met inf or NaN out of sight
+
+  double x, y, slope;  // of the tangent, for a study with a range
 } story;
 
-// False, with the tape failed, if it could not be told. Either way the caller frees it.
-bool tgi_tell_story(tg_tape *tape, const node *y, story *s);
+// Of the tape behind y. `of` is null, or the study whose last derivative y is. False, with the tape failed, if it could
+// not be told. Either way the caller frees it.
+bool tgi_tell_story(tg_tape *tape, const node *y, const study *of, story *s);
 void tgi_free_story(story *s);
+
+// One story, or one for each position of a slider.
+typedef struct {
+  const story *stories;
+  int count, opens_at;
+  const char *hint;                             // with no slider: how to get one
+  const curve *curve;                           // with one
+  const char *along, *curve_name, *slope_name;  // "x", "f", "df/dx"
+} page;
 
 void tgi_write_text(const story *s, FILE *out);
 void tgi_write_dot(const story *s, FILE *out);
-void tgi_write_html(const story *s, FILE *out);
+void tgi_write_html(const page *p, FILE *out);

@@ -32,19 +32,27 @@ static void write_contribution(const contribution *c, FILE *out) {
   write_note(c->note, out);
 }
 
+static void write_conclusions(const char *heading, const conclusion *list, int count, FILE *out) {
+  if (count) fprintf(out, "\n%s\n", heading);
+  for (const conclusion *each = list; count--; each++) {
+    fprintf(out, "  %s = %s", each->label, each->value);
+    if (each->note) fprintf(out, "  (%s)", each->note);
+    fputc('\n', out);
+  }
+}
+
 void tgi_write_text(const story *s, FILE *out) {
+  if (s->lead) fprintf(out, "%s\n\n", s->lead);
   fputs("Forward\n", out);
   for (int i = 0; i < s->entry_count; i++) write_entry(&s->entries[i], out);
+  if (s->problem) fprintf(out, "\n%s\n", s->problem);
   fprintf(out, "\nReverse: %s\n", s->seed_note);
   const entry *y = &s->entries[s->entry_count - 1];
-  if (!y->adjoint) return;
-  fprintf(out, "  %s = %s\n", y->adjoint_name, y->adjoint);
+  if (y->adjoint) fprintf(out, "  %s = %s\n", y->adjoint_name, y->adjoint);
   for (int i = 0; i < s->contribution_count; i++) write_contribution(&s->contributions[i], out);
   write_note(s->fold_note, out);
-  fputs("\nGradient\n", out);
-  for (const entry *e = s->entries; e <= y; e++) {
-    if (e->kind != ENTRY_VARIABLE) continue;
-    fprintf(out, "  %s = %s\n", e->adjoint_name, e->adjoint ? e->adjoint : "0  (no gradient reaches it)");
-  }
-  if (s->unlisted_variables) fprintf(out, "  ... and %" PRId64 " more variables\n", s->unlisted_variables);
+  write_conclusions(s->heading, s->conclusions, s->conclusion_count, out);
+  if (y->adjoint && s->unlisted_variables)
+    fprintf(out, "  ... and %" PRId64 " more variables\n", s->unlisted_variables);
+  write_conclusions("By each variable alone", s->own_derivatives, s->own_derivative_count, out);
 }

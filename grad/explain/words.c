@@ -61,6 +61,20 @@ static const char *say_slice(words *w, const void *data, tg_dtype dtype, const t
   return tgi_say(w, "[%s]", list);
 }
 
+static const char *say_sizes(words *w, const tg_dims *shape) {
+  const char *text = tgi_say(w, "%" PRId64, shape->at[0]);
+  for (int axis = 1; axis < shape->count; axis++) text = tgi_say(w, "%s×%" PRId64, text, shape->at[axis]);
+  return text;
+}
+
+static const char *noun_for(const tg_dims *shape) { return shape->count == 2 ? "matrix" : "tensor"; }
+
+const char *tgi_say_shape(words *w, const tg_dims *shape) {
+  if (shape->count == 0) return "one number";
+  const char *sizes = say_sizes(w, shape);
+  return shape->count == 1 ? tgi_say(w, "a vector of %s", sizes) : tgi_say(w, "a %s %s", sizes, noun_for(shape));
+}
+
 const char *tgi_say_tensor(words *w, const void *data, tg_dtype dtype, const tg_dims *shape) {
   const int64_t count = tgi_span(shape, 0, shape->count);
   if (count && count <= MOST_ELEMENTS_IN_FULL) return say_slice(w, data, dtype, shape, 0, 0);
@@ -74,15 +88,14 @@ const char *tgi_say_tensor(words *w, const void *data, tg_dtype dtype, const tg_
     if (value < least) least = value;
     if (value > most) most = value;
   }
-  const char *text = tgi_say(w, "%s%s", tg_dtype_name(dtype), SHAPE_TEXT(shape));
-  if (finite && least == most) {
-    text = tgi_say(w, "%s all %s", text, tgi_say_number(w, least));
-  } else if (finite) {
-    text = tgi_say(w, "%s mean %s in [%s, %s]", text, tgi_say_number(w, sum / (double)finite), tgi_say_number(w, least),
-                   tgi_say_number(w, most));
-  }
-  if (finite == count) return text;
-  return tgi_say(w, "%s %s %" PRId64 " not finite", text, finite ? "but" : "all", count - finite);
+  const char *sizes = say_sizes(w, shape), *type = tg_dtype_name(dtype);
+  const char *text = shape->count == 1 ? tgi_say(w, "%s vector of %s", type, sizes)
+                                       : tgi_say(w, "%s %s %s", sizes, type, noun_for(shape));
+  if (!finite) return tgi_say(w, "%s: %s", text, count ? "none finite" : "empty");
+  text = least == most ? tgi_say(w, "%s: all %s", text, tgi_say_number(w, least))
+                       : tgi_say(w, "%s: mean %s, from %s to %s", text, tgi_say_number(w, sum / (double)finite),
+                                 tgi_say_number(w, least), tgi_say_number(w, most));
+  return finite == count ? text : tgi_say(w, "%s, but %" PRId64 " not finite", text, count - finite);
 }
 
 const char *tgi_say_label(words *w, const char *text) {

@@ -1,7 +1,7 @@
 // Watching reverse mode at work.
 #pragma once
 
-#include "tapegrad/engine.h"
+#include "tapegrad/derivatives.h"
 
 TG_BEGIN_DECLARATIONS
 
@@ -17,6 +17,23 @@ typedef enum {
 // The tape, its gradients and its random numbers are left as they were. TG_ERROR_STALE as for tg_backward, with nothing
 // written, and TG_ERROR_FILE if writing fails.
 tg_status tg_explain(tg_tensor y, tg_explain_format format, FILE *out);
+
+// What to show of a function, for tg_explain_function and tg_plot_function. Each field may be left out.
+typedef struct {
+  const char *title;  // such as its formula
+  const char *name;   // "f" by default
+  int order;          // of the highest derivative, up to 6. An explanation's is at least 1.
+  int along;          // the input that derivatives are taken by, and that has the range
+  double from, to;    // the range, for an input of one element. Both are 0 if there is none.
+  const char *hint;   // what a page with no range says about getting one
+} tg_view;
+
+// As tg_explain, for f at the inputs, and ending with a labelled derivative for each float input, used or not. For
+// order N, the tape is that of derivative N - 1. With a range, which only TG_EXPLAIN_HTML takes, the page has the curve
+// and a slider of up to 123 positions, and opens at the one nearest to that input's value. f runs on variables that
+// copy the inputs and their labels, with the same random numbers each time, and with tg_assign doing nothing.
+tg_status tg_explain_function(tg_tape *tape, tg_function f, const tg_tensor *inputs, int count, const void *captured,
+                              tg_view view, tg_explain_format format, FILE *out);
 
 // ---- Elementwise operations by name, for calculators and other front ends ----
 

@@ -31,16 +31,22 @@ function inspect(withEdges) {
     }
   }
 
-  for (const element of [document.documentElement, ...all("header, #caption, #tape")]) {
+  for (const element of [document.documentElement, ...all("header, nav, #caption, #tape")]) {
     if (element.scrollWidth > element.clientWidth) faults.push(`${element.id || element.tagName} is too wide`);
   }
   if (document.documentElement.scrollHeight > innerHeight) faults.push("the page is too tall");
-  for (const [lit, pane] of [
-    [".box.active rect", "#canvas"],
-    [".row.active", "#tape"],
-  ]) {
-    const element = all(lit).at(-1);
-    if (element && !inside(bounds(element), bounds(all(pane)[0]))) faults.push(`${lit} is out of view`);
+  const [canvas, tape] = all("#canvas, #tape"),
+    [active] = all(".box.active rect"),
+    [row] = all(".row.active");
+  if (active && !inside(bounds(active), bounds(canvas))) faults.push("the step's box is out of view");
+  if (tape.clientHeight && !meet(bounds(row), bounds(tape))) faults.push("the step's row is out of view");
+  for (const source of all(".box.source")) {
+    const name = source.querySelector(".title").textContent.split(" ")[0];
+    const isPinned = all(".pins p").some((pin) => pin.textContent.includes(name));
+    if (!isPinned && !inside(bounds(source), bounds(canvas))) faults.push("the step's source is out of view");
+  }
+  for (const pin of active ? all(".pins p") : []) {
+    if (meet(bounds(pin), bounds(active))) faults.push(`${pin.textContent} covers the step's box`);
   }
 }
 

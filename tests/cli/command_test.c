@@ -69,12 +69,16 @@ Test(command, explains) {
   expect_run("tapegrad explain -x^2 x = 3", 0, "Gradient\n  dx = -6\n");
   expect_run("tapegrad EXPLAIN --format=DOT -- --x x=1", 0, "digraph");
   expect_run("tapegrad explain x x=1 --format html", 0, "<!DOCTYPE html>");
-  expect_run("tapegrad explain 'x^2' x=3 y=1", 0, "dy = 0  (the expression does not use y)");
+  expect_run("tapegrad explain 'x^2' x=3 y=1", 0, "dy = 0  (f does not use y)");
   expect_run("tapegrad explain '1+2'", 0, "v1 = 1 + 2 = 3");
-  expect_run("tapegrad explain 'x^2 y^3' z=0 x=1 y=2 --order 2", 0, "Gradient\n  dx = 16\n  dy = 24\n");
-  EXPECT_HAS(output, "  d/dx = 16\n  d^2/dx^2 = 16\n  d/dy = 12\n  d^2/dy^2 = 12\n");
-  expect_run("tapegrad explain 2x x=1 --order 3", 0, "d^3/dx^3 = 0\n");
-  expect_run("tapegrad explain 'exp(2x)' 'x=[0,0]' --order 6", 0, "d^6/dx^6 = [64, 64]\n");
+  expect_run("tapegrad explain 'x^2 y^3' z=0 x=1 y=2 --order 2", 0, "  ∂²f/∂x² = 16  (the second derivative");
+  EXPECT_HAS(output, "  ∂f/∂x = 16\n  ∂²f/∂x² = 16\n  ∂f/∂y = 12\n  ∂²f/∂y² = 12\n");
+  expect_run("tapegrad explain 2x x=1 --order 3", 0, "Third derivatives\n  d³f/dx³ = 0");
+  expect_run("tapegrad explain 'exp(2x)' 'x=[0,0]' --order 6", 0, "/dx⁶ = [64, 64]\n");
+  expect_run("tapegrad explain 'h(t) = t^3' t=2 --order 2 --format dot", 0, " h(t) = t^3<br/>");
+  EXPECT_HAS(output, "d²h/dt² = 12");
+  expect_run("tapegrad explain 'f^2' f=2 --order 2", 0, "d²g/df² = 2");
+  expect_run("tapegrad explain 'x y^3' x=2 y=0..1 --order 2 --format html", 0, "\"slopeName\": \"∂²f/∂y²\"");
 }
 
 Test(command, checks) {
@@ -86,15 +90,54 @@ Test(command, checks) {
   expect_run("tapegrad check 'log(x)' x=-1", 1, "f = nan");
 }
 
+// What the first panel's line does. The panel of `--order 0` runs from 3950 + 225 up to 450 + 225.
+typedef struct {
+  int pieces, ends_at_edge, steepest;
+} line_facts;
+
+static line_facts plotted(const char *arguments) {
+  enum { TOP = 675, BOTTOM = 4175 };
+  char command[256];
+  snprintf(command, sizeof command, "tapegrad plot %s --order 0", arguments);
+  cr_assert_eq(run(command), 0, "%s", output);
+  line_facts facts = {0};
+  long last_y = 0;
+  for (char *at = strstr(output, "\"18\" d=\"") + 8; *at != '"'; at += strcspn(at, "ML\"")) {
+    const bool starts = *at++ == 'M';
+    strtol(at, &at, 10);
+    const long y = strtol(at, &at, 10);
+    facts.pieces += starts;
+    facts.ends_at_edge += (starts || *at != 'L') && (y == TOP || y == BOTTOM);
+    if (!starts && labs(y - last_y) > facts.steepest) facts.steepest = (int)labs(y - last_y);
+    last_y = y;
+  }
+  return facts;
+}
+
 Test(command, plots) {
   expect_run("tapegrad plot 'a tanh(x) * (x < 1)' x=-pi..pi a=2", 0, "<svg");
   EXPECT_HAS(output, "x &#60; 1");
-  EXPECT_HAS(output, "f″");
+  EXPECT_HAS(output, ">f″(x)<");
+  EXPECT_HAS(output, ">with a = 2<");
   expect_run("tapegrad plot 1/x x=-3..3 --order 1", 0, "f′");
   EXPECT_LACKS(output, "f″");
   EXPECT_LACKS(output, "nan");
-  EXPECT_HAS(output, ">-5<");                                    // a tick: the pole does not set the scale
-  expect_run("tapegrad plot 'exp(-x^2)' x=-20..20", 0, ">-2<");  // but a narrow peak does
+  expect_run("tapegrad plot 'tan(x)' x=-1.6..1.6 --order 0", 0, ">-4<");  // a tick: the pole does not set the scale
+  EXPECT_LACKS(output, "f′");
+  expect_run("tapegrad plot 'exp(-x^2) * 700' x=-2000..2001 --order 0", 0, ">600<");  // but a narrow peak does
+  expect_run("tapegrad plot 'sin(x)^2 + cos(x)^2' x=-3..3", 0, "<svg");               // and rounding does not
+  EXPECT_LACKS(output, "e-1");
+}
+
+Test(command, a_plot_breaks_at_jumps_and_runs_to_the_edge_at_poles) {
+  const line_facts stairs = plotted("'floor(x)' x=-2.5..2.3"), branches = plotted("'tan(x)' x=-4..4");
+  cr_expect(stairs.pieces == 6 && stairs.steepest == 0);
+  cr_expect(branches.pieces == 3 && branches.ends_at_edge == 4);
+  cr_expect_eq(plotted("'x + 0.05 (x > 0.123)' x=-1..1").pieces, 2);
+  cr_expect_eq(plotted("'sign(x)' x=-1..1").pieces, 3);
+  cr_expect_eq(plotted("'log(|x - 0.1234|)' x=-1..1").ends_at_edge, 2);
+  cr_expect_eq(plotted("'tanh(5000 x)' x=-1..1.1").pieces, 1);
+  cr_expect_eq(plotted("'sin(300 x)' x=-3..3").pieces, 1);
 }
 
 Test(command, lists_every_operation) {
@@ -120,7 +163,12 @@ Test(command, names_the_cause_of_a_mistake) {
       {"tapegrad explain x x=1 --help=1", "takes no value"},
       {"tapegrad explain 1 --order 2", "needs a variable"},
       {"tapegrad explain x + 1 x=1", "in quotes"},
-      {"tapegrad explain x x=1..2", "a range is for plot"},
+      {"tapegrad explain x x=1 --order 0", "1 to 6"},
+      {"tapegrad explain x x=1..2", "add --format html"},
+      {"tapegrad explain x x=2..1 --format html", "up to a larger one"},
+      {"tapegrad explain x x=1..2 y=1..2 --format html", "one slider"},
+      {"tapegrad check x x=1..2", "a range is for plot and explain"},
+      {"tapegrad plot x x=1..2 --order=", "0 to 6"},
       {"tapegrad explain x x=1 >/dev/full", "cannot write"},
       {"tapegrad check x x=1 >/dev/full", "cannot write"},
       {"tapegrad check 1+1", "nothing to check"},

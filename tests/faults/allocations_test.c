@@ -152,6 +152,7 @@ static tg_status explain(const model *m) {
   for (int format = TG_EXPLAIN_TEXT; format <= TG_EXPLAIN_HTML; format++) {
     tg_explain(small_function(&m->conv.bias, NULL), format, out);
   }
+  tg_explain_function(m->tape, small_function, &m->conv.bias, 1, NULL, (tg_view){.order = 2}, TG_EXPLAIN_TEXT, out);
   fclose(out);
   return tg_tape_status(m->tape);
 }

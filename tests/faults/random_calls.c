@@ -255,6 +255,7 @@ static tg_tensor call_derivative(player *c, int chosen) {
   GIVES(tg_hessian(tg_sum(y), x));
   DOES(tg_explain(y, OPTION, rarely(c) ? NULL : c->out));
   DOES(tg_explain_slope(y, OPTION, c->out));
+  DOES(tg_explain_function(x.tape, users_function, &x, 1, c, (tg_view){.order = OPTION}, OPTION, c->out));
   DOES(tg_check_tape(tg_mul(x, x), check));
   DOES(tg_check_function(users_function, &x, 1, c, check));
   return TG_NONE;

@@ -50,6 +50,13 @@ void explain(tg_tensor x) {
   tg_explain(loss(x), TG_EXPLAIN_TEXT, nowhere);
 }
 
+void explain_function(tg_tensor x) {
+  static FILE *const nowhere = fopen("/dev/null", "w");
+  tg_view view = {};
+  view.order = 2;
+  tg_explain_function(x.tape, block, &x, 1, nullptr, view, TG_EXPLAIN_TEXT, nowhere);
+}
+
 void fail_in_a_handler(tg_tensor x) {
   tg_tape_on_error(
       x.tape, [](const char *, void *) { maybe_throw(); }, nullptr);
@@ -67,6 +74,7 @@ const struct {
     {"hessian", [](tg_tensor x) { tg_hessian(loss(x), x); }},
     {"hvp", [](tg_tensor x) { tg_hvp(loss(x), x, x); }},
     {"explain", explain},
+    {"explain_function", explain_function},
     {"the error handler", fail_in_a_handler},
 };
 

@@ -1,17 +1,23 @@
 // Line charts. Coordinates are printed as whole numbers, so that the locale's decimal mark cannot break them.
+#include "train/report/chart.h"
+
 #include <errno.h>
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/support/markup.h"
-#include "tapegrad/charts.h"
 #include "train/io/writer.h"
+#include "train/report/chart_text.h"
 
 // In tenths of a pixel.
-enum { WIDTH = 7600, LEFT = 900, RIGHT = 7300, TOP = 450, BOTTOM = 3950, LEGEND_TOP = 4600, LEGEND_ROW = 200 };
+enum { WIDTH = 7600, LEFT = 900, RIGHT = 7300, TOP = 450, BOTTOM = 3950, LEGEND_TOP = 4600, LEGEND_GAP = 50 };
+enum { TITLE_LINE = 280, PANEL_HEIGHT = 1800, PANEL_GAP = 550, X_LABEL_DROP = 400 };
 enum { MOST_SERIES = 16, MOST_TICKS = 7, COLOUR_COUNT = 8 };
+
+static const text_column TITLE = {WIDTH / 2, WIDTH - 300, 160, "middle"};
+static const text_column SUBTITLE = {WIDTH / 2, WIDTH - 300, 136, "middle"};
+static const text_column LEGEND = {LEFT + 360, WIDTH - LEFT - 460, 120, "start"};
 
 // After these colours come the same ones dashed.
 static const char *const COLOURS[COLOUR_COUNT] = {"#0077bb", "#ee7733", "#009988", "#cc3311",
@@ -29,6 +35,7 @@ typedef struct {
   tg_chart_options options;
   axis x, y;
   FILE *out;
+  int first_colour;
 } chart;
 
 // Halved, so that the difference of any two finite numbers is finite.
@@ -45,7 +52,6 @@ static bool point_of(const chart *c, const tg_series *series, int64_t i, double 
   if (i < 0 || i >= series->count) return false;
   *x = series->x ? series->x[i] : (double)i;
   *y = series->y[i];
-  if (has_range(&c->options) && (*y < c->options.y_low || *y > c->options.y_high)) return false;
   if (c->y.log) *y = log10(*y);
   return isfinite(*x) && isfinite(*y);
 }
@@ -65,13 +71,13 @@ static void open_up(axis *a) {
   a->high = fmin(a->high + margin, DBL_MAX);
 }
 
-static void fit_axes(chart *c) {
+static void fit_axes(chart *c, int top, int bottom) {
   c->x = (axis){INFINITY, -INFINITY, LEFT, RIGHT, false};
-  c->y = (axis){INFINITY, -INFINITY, BOTTOM, TOP, c->options.log_y};
+  c->y = (axis){INFINITY, -INFINITY, bottom, top, c->options.log_y};
   for (const tg_series *series = c->series; series < c->series + c->count; series++) {
     for (int64_t i = 0; i < series->count; i++) {
       double x, y;
-      if (point_of(c, series, i, &x, &y)) cover(&c->y, y);
+      if (point_of(c, series, i, &x, &y) && !has_range(&c->options)) cover(&c->y, y);
       if (isfinite(x)) cover(&c->x, x);
     }
   }
@@ -83,25 +89,19 @@ static void fit_axes(chart *c) {
   open_up(&c->y);
 }
 
-static void draw_text(FILE *out, int x, int y, const char *attributes, const char *text) {
-  if (!text) return;
-  fprintf(out, "<text x=\"%d\" y=\"%d\" %s>", x, y, attributes);
-  tgi_put_markup_text(out, text);
-  fputs("</text>\n", out);
-}
-
 static void draw_tick(const chart *c, const axis *a, double value, int digits) {
   const double shown = a->log ? log10(value) : value;
   if (!(shown >= a->low && shown <= a->high)) return;
   const int at = place(a, shown);
   char text[32];
   snprintf(text, sizeof text, "%.*g", digits, value + 0.0);  // + 0 turns -0 into 0
+  const char *colour = shown == 0 && !a->log ? "#aaa" : "#ddd";
   if (a == &c->x) {
-    fprintf(c->out, "<path d=\"M%d %dV%d\" stroke=\"#ddd\" stroke-width=\"10\"/>\n", at, TOP, BOTTOM);
-    draw_text(c->out, at, BOTTOM + 180, "text-anchor=\"middle\"", text);
+    fprintf(c->out, "<path d=\"M%d %dV%d\" stroke=\"%s\" stroke-width=\"10\"/>\n", at, c->y.to, c->y.from, colour);
+    tgi_draw_text(c->out, at, c->y.from + 180, "text-anchor=\"middle\"", text);
   } else {
-    fprintf(c->out, "<path d=\"M%d %dH%d\" stroke=\"#ddd\" stroke-width=\"10\"/>\n", LEFT, at, RIGHT);
-    draw_text(c->out, LEFT - 60, at + 40, "text-anchor=\"end\"", text);
+    fprintf(c->out, "<path d=\"M%d %dH%d\" stroke=\"%s\" stroke-width=\"10\"/>\n", LEFT, at, RIGHT, colour);
+    tgi_draw_text(c->out, LEFT - 60, at + 40, "text-anchor=\"end\"", text);
   }
 }
 
@@ -123,54 +123,127 @@ static void draw_ticks(const chart *c, const axis *a) {
   }
 }
 
-static void begin_line(FILE *out, int number) {
-  fprintf(out, "<path fill=\"none\" stroke=\"%s\" stroke-width=\"18\"%s d=\"", COLOURS[number % COLOUR_COUNT],
-          number < COLOUR_COUNT ? "" : " stroke-dasharray=\"60 50\"");
+// ---- Lines ----
+
+// Whether a good part of b would be drawn right on a. A few of their points are enough to tell.
+static bool covers(const chart *c, const tg_series *a, const tg_series *b) {
+  int shared = 0, tried = 0;
+  for (int64_t i = 0; i < b->count; i += b->count / 64 + 1, tried++) {
+    double ax, ay, bx, by;
+    if (!point_of(c, a, i, &ax, &ay) || !point_of(c, b, i, &bx, &by)) continue;
+    shared += ax == bx && fabs(half_span(ay, by)) <= half_span(c->y.low, c->y.high) / 1000;
+  }
+  return shared > 1 && 3 * shared > tried;
+}
+
+// A line that lies on earlier ones is dashed, so that they show through.
+static void begin_line(const chart *c, int number) {
+  int beneath = number >= COLOUR_COUNT;
+  for (int i = 0; i < number; i++) beneath += covers(c, &c->series[i], &c->series[number]);
+  fprintf(c->out, "<path fill=\"none\" stroke=\"%s\" stroke-width=\"18\"",
+          COLOURS[(c->first_colour + number) % COLOUR_COUNT]);
+  if (beneath) fprintf(c->out, " stroke-dasharray=\"%d %d\"", 120 / beneath, 200 - 120 / beneath);
+  fputs(" d=\"", c->out);
+}
+
+static bool is_shown(const axis *a, double value) { return value >= a->low && value <= a->high; }
+
+// Draws to (x, y), or as far as the plot reaches on the way there from the other point.
+static void draw_to(const chart *c, char command, double x, double y, double other_x, double other_y) {
+  const double edge = fmin(fmax(y, c->y.low), c->y.high);
+  const double part = edge == y ? 1 : half_span(other_y, edge) / half_span(other_y, y);
+  fprintf(c->out, "%c%d %d", command, place(&c->x, other_x * (1 - part) + x * part), place(&c->y, edge));
 }
 
 static void draw_series(const chart *c, int number) {
   const tg_series *series = &c->series[number];
-  double x, y;
-  begin_line(c->out, number);
+  bool is_pen_there = false;
+  begin_line(c, number);
   for (int64_t i = 0; i < series->count; i++) {
-    const bool joined = point_of(c, series, i - 1, &x, &y), alone = !joined && !point_of(c, series, i + 1, &x, &y);
-    if (!point_of(c, series, i, &x, &y)) continue;
-    fprintf(c->out, "%c%d %d%s", joined ? 'L' : 'M', place(&c->x, x), place(&c->y, y),
-            alone ? "m-10 0a10 10 0 0 0 20 0a10 10 0 0 0-20 0" : "");
+    double x, y, next_x, next_y;
+    const bool is_point = point_of(c, series, i, &x, &y),
+               joined = is_point && point_of(c, series, i + 1, &next_x, &next_y);
+    const bool crosses = joined && fmin(y, next_y) <= c->y.high && fmax(y, next_y) >= c->y.low;
+    if (crosses) {
+      if (!is_pen_there) draw_to(c, 'M', x, y, next_x, next_y);
+      draw_to(c, 'L', next_x, next_y, x, y);
+    } else if (is_point && !is_pen_there && is_shown(&c->y, y)) {
+      fprintf(c->out, "M%d %dm-10 0a10 10 0 0 0 20 0a10 10 0 0 0-20 0", place(&c->x, x), place(&c->y, y));
+    }
+    is_pen_there = crosses && is_shown(&c->y, next_y);
   }
   fputs("\"/>\n", c->out);
 }
 
-static void draw_legend(const chart *c) {
-  int y = LEGEND_TOP;
-  for (int i = 0; i < c->count; i++) {
-    if (!c->series[i].name) continue;
-    begin_line(c->out, i);
-    fprintf(c->out, "M%d %dh280\"/>\n", LEFT, y - 40);
-    draw_text(c->out, LEFT + 360, y, "text-anchor=\"start\"", c->series[i].name);
-    y += LEGEND_ROW;
-  }
+static void draw_plot(chart *c, int top, int bottom) {
+  fit_axes(c, top, bottom);
+  draw_ticks(c, &c->x);
+  draw_ticks(c, &c->y);
+  fprintf(c->out, "<path d=\"M%d %dV%dH%d\" fill=\"none\" stroke=\"#666\" stroke-width=\"10\"/>\n", LEFT, top, bottom,
+          RIGHT);
+  for (int i = 0; i < c->count; i++) draw_series(c, i);
 }
 
-static void draw_chart(chart *c) {
-  int height = LEGEND_TOP - 50;
-  for (int i = 0; i < c->count; i++) height += c->series[i].name ? LEGEND_ROW : 0;
-  fit_axes(c);
-  fprintf(c->out,
+// ---- The document ----
+
+// Returns its height. A null `out` only measures.
+static int draw_legend(const chart *c, int top, FILE *out) {
+  int y = top;
+  for (int i = 0; i < c->count; i++) {
+    if (!c->series[i].name) continue;
+    if (out) {
+      begin_line(c, i);
+      fprintf(out, "M%d %dh280\"/>\n", LEFT, y - 40);
+    }
+    y += tgi_draw_paragraph(out, &LEGEND, y, c->series[i].name) + LEGEND_GAP;
+  }
+  return y - top;
+}
+
+// `height` allows for a title of one line. Returns how far the lines beyond that push everything down.
+static int begin_document(FILE *out, int height, const char *title, const char *subtitle) {
+  const int title_height = tgi_draw_paragraph(NULL, &TITLE, 0, title);
+  const int beyond = title_height + tgi_draw_paragraph(NULL, &SUBTITLE, 0, subtitle) - TITLE.font_size * 5 / 4;
+  const int drop = beyond > 0 ? beyond : 0;
+  height += drop;
+  fprintf(out,
           "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" role=\"img\" "
           "font-family=\"sans-serif\" font-size=\"120\" fill=\"#222\" stroke-linejoin=\"round\">\n"
           "<rect width=\"%d\" height=\"%d\" fill=\"white\"/>\n",
           WIDTH / 10, height / 10, WIDTH, height, WIDTH, height);
-  draw_ticks(c, &c->x);
-  draw_ticks(c, &c->y);
-  fprintf(c->out, "<path d=\"M%d %dV%dH%d\" fill=\"none\" stroke=\"#666\" stroke-width=\"10\"/>\n", LEFT, TOP, BOTTOM,
-          RIGHT);
-  for (int i = 0; i < c->count; i++) draw_series(c, i);
-  draw_text(c->out, (LEFT + RIGHT) / 2, TOP - 170, "text-anchor=\"middle\" font-size=\"160\"", c->options.title);
-  draw_text(c->out, (LEFT + RIGHT) / 2, BOTTOM + 400, "text-anchor=\"middle\"", c->options.x_label);
-  draw_text(c->out, -(TOP + BOTTOM) / 2, 180, "text-anchor=\"middle\" transform=\"rotate(-90)\"", c->options.y_label);
-  draw_legend(c);
-  fputs("</svg>\n", c->out);
+  tgi_draw_paragraph(out, &TITLE, TITLE_LINE, title);
+  tgi_draw_paragraph(out, &SUBTITLE, TITLE_LINE + title_height, subtitle);
+  return drop;
+}
+
+static void end_document(tg_tape *tape, FILE *out, int bottom, const char *x_label) {
+  tgi_draw_text(out, (LEFT + RIGHT) / 2, bottom + X_LABEL_DROP, "text-anchor=\"middle\"", x_label);
+  fputs("</svg>\n", out);
+  if (fflush(out) != 0 || ferror(out)) tgi_fail(tape, TG_ERROR_FILE, "cannot write the chart: %s", strerror(errno));
+}
+
+static void draw_chart(tg_tape *tape, chart *c) {
+  const int drop = begin_document(c->out, LEGEND_TOP - LEGEND_GAP + draw_legend(c, 0, NULL), c->options.title, NULL);
+  draw_plot(c, TOP + drop, BOTTOM + drop);
+  tgi_draw_text(c->out, -(TOP + BOTTOM) / 2 - drop, 180, "text-anchor=\"middle\" transform=\"rotate(-90)\"",
+                c->options.y_label);
+  draw_legend(c, LEGEND_TOP + drop, c->out);
+  end_document(tape, c->out, BOTTOM + drop, c->options.x_label);
+}
+
+void tgi_write_panels(tg_tape *tape, const panel *panels, int count, const char *title, const char *subtitle,
+                      const char *x_label, FILE *out) {
+  const int height = count == 1 ? BOTTOM - TOP : PANEL_HEIGHT, start = TOP - PANEL_GAP / 2 - 50;
+  int bottom = start + begin_document(out, start + count * (PANEL_GAP + height) + PANEL_GAP, title, subtitle);
+  for (int i = 0; i < count; i++) {
+    const int top = bottom + PANEL_GAP;
+    bottom = top + height;
+    const tg_chart_options options = {.y_low = panels[i].low, .y_high = panels[i].high};
+    draw_plot(&(chart){&panels[i].line, 1, options, .out = out, .first_colour = i}, top, bottom);
+    tgi_draw_text(out, LEFT, top - 80, "font-size=\"150\" font-weight=\"bold\" letter-spacing=\"15\"",
+                  panels[i].line.name);
+  }
+  end_document(tape, out, bottom, x_label);
 }
 
 static bool check_chart(tg_tape *tape, const tg_series *series, int count, const tg_chart_options *options) {
@@ -195,8 +268,7 @@ tg_status tg_write_chart(tg_tape *tape, const tg_series *series, int count, tg_c
   ENTER(tape);
   if (!out) tgi_fail(tape, TG_ERROR_ARGUMENT, "the stream is null");
   if (!check_chart(tape, series, count, &options)) return status_of(tape);
-  draw_chart(&(chart){series, count, options, .out = out});
-  if (fflush(out) != 0 || ferror(out)) tgi_fail(tape, TG_ERROR_FILE, "cannot write the chart: %s", strerror(errno));
+  draw_chart(tape, &(chart){series, count, options, .out = out});
   return tape->status;
 }
 

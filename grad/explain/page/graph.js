@@ -13,10 +13,10 @@ function svgElement(parent, tag, attributes = {}) {
   return parent.appendChild(element);
 }
 
-// Breaks after a comma or before a word of a tensor's summary.
+// Breaks after a comma or a colon.
 function wrap(text) {
   const lines = [""];
-  for (const piece of text.split(text.includes(" mean ") ? /(?= in \[| but \d)/ : /(?<=,)(?= )/)) {
+  for (const piece of text.split(/(?<=[,:])(?= )/)) {
     if (lines.at(-1) && (lines.at(-1) + piece).length > LONGEST_LINE) lines.push(" ");
     lines[lines.length - 1] += piece;
   }
@@ -24,12 +24,12 @@ function wrap(text) {
 }
 
 // An adjoint has its value's shape, so the box need not repeat it.
-const withoutShape = (summary) => summary.replace(/^\w+\[[\d, ]*\] /, "");
-const briefly = (summary) => withoutShape(summary).replace(/ in \[.*/, "");
+const withoutShape = (summary) => summary.replace(/^.*: /, "");
+const briefly = (summary) => withoutShape(summary).replace(/, from .*/, "");
 const totalAfter = (contribution) => contribution.total ?? contribution.share;
 
 // The lines under a box's rule once `arrived` of its contributions have: each share, then their sum.
-function adjointLines(entry, incoming, arrived, seeded) {
+function adjointLines(entry, incoming, arrived, seeded, isAsked) {
   const lines = [];
   if (incoming.length > 1) {
     const first = incoming.length > MOST_SHARES ? Math.max(0, arrived - MOST_SHARES) : 0;
@@ -45,42 +45,64 @@ function adjointLines(entry, incoming, arrived, seeded) {
     });
   }
   const complete = seeded && arrived === incoming.length;
-  const total = complete ? entry.adjoint : arrived ? totalAfter(incoming[arrived - 1]) : "0";
+  const total = isAsked ? "?" : complete ? entry.adjoint : arrived ? totalAfter(incoming[arrived - 1]) : "0";
   const style = complete || arrived ? "adjoint" : "adjoint waiting";
   const sum = wrap(`${entry.adjointName} = ${withoutShape(total)}`);
   return [...lines, ...sum.map((text) => ({text, style}))];
 }
 
-function valueLines(entry) {
+const undefinedLines = (entry) => [{text: `${entry.adjointName} = undefined`, style: "adjoint"}];
+
+function valueLines(entry, isKnown = true) {
   const lines = (text, style) => wrap(text).map((line) => ({text: line, style}));
   if (entry.kind === "fold") return [...lines(entry.name, "title"), {text: entry.formula, style: "value"}];
   if (!entry.formula && entry.name.length + entry.value.length < 20)
     return lines(`${entry.name} = ${entry.value}`, "title");
   const title = entry.formula ? `${entry.name} = ${entry.formula}` : entry.name;
-  return [...lines(title, "title"), ...lines(`= ${entry.value}`, "value")];
+  return [...lines(title, "title"), ...lines(`= ${isKnown ? entry.value : "?"}`, "value")];
 }
 
 function textMeasurer(svg) {
   const pen = document.createElement("canvas").getContext("2d");
   pen.font = `600 14px ${getComputedStyle(svg).getPropertyValue("--mono")}`;
-  return (text) => pen.measureText(text).width;
+  const digit = pen.measureText("0").width;
+  return (text) => (/^[ -~]*$/.test(text) ? text.length * digit : pen.measureText(text).width);
 }
 
-// A box is as large as it will ever need to be, so that nothing moves between steps.
-function planBox(story, entry, index, widthOf) {
-  const incoming = story.contributions.filter((each) => story.edges[each.edge].from === index);
-  const fixed = valueLines(entry);
-  const states = entry.adjoint
-    ? Array.from({length: incoming.length + 1}, (_, n) => adjointLines(entry, incoming, n, true))
-    : [];
-  const widest = [...fixed, ...states.flat()].reduce((most, line) => Math.max(most, widthOf(line.text)), 40);
-  const adjointHeight = states.reduce((most, lines) => Math.max(most, lines.length * LINE + RULE_GAP), 0);
+// Stories with the same structure differ only in their texts, and share one layout.
+const structureOf = (story) =>
+  (story.structure ??= JSON.stringify([
+    story.entries.map((entry) => [entry.kind, Boolean(entry.adjoint)]),
+    story.edges,
+    story.contributions.map((each) => each.edge),
+  ]));
+
+// A box is as large as it will ever need to be, so that nothing moves between steps or as the slider does.
+function planBox(stories, index, widthOf) {
+  const {edges, contributions} = stories[0];
+  const incoming = contributions.flatMap((each, i) => (edges[each.edge].from === index ? [i] : []));
+  let widest = 40,
+    valueRows = 0,
+    adjointRows = 0;
+  const measure = (lines) => {
+    for (const line of lines) widest = Math.max(widest, widthOf(line.text));
+    return lines.length;
+  };
+  for (const story of stories) {
+    const entry = story.entries[index],
+      shares = incoming.map((i) => story.contributions[i]);
+    valueRows = Math.max(valueRows, measure(valueLines(entry)));
+    if (story.problem && entry.kind === "variable") measure(undefinedLines(entry));
+    for (let arrived = 0; entry.adjoint && arrived <= shares.length; arrived++) {
+      adjointRows = Math.max(adjointRows, measure(adjointLines(entry, shares, arrived, true)));
+    }
+  }
   return {
-    entry,
+    kind: stories[0].entries[index].kind,
     incoming,
-    fixed,
+    rule: adjointRows && valueRows * LINE + RULE_GAP + 2,
     width: widest + 2 * PADDING + 2,
-    height: fixed.length * LINE + adjointHeight + PADDING + 3,
+    height: (valueRows + adjointRows) * LINE + (adjointRows && RULE_GAP) + PADDING + 3,
   };
 }
 
@@ -92,14 +114,21 @@ function drawLines(parent, lines, top) {
 
 function drawBox(svg, box) {
   box.element = svgElement(svg, "g", {
-    class: `box ${box.entry.kind}`,
+    class: `box ${box.kind}`,
     transform: `translate(${box.x - box.width / 2},${box.y})`,
   });
-  svgElement(box.element, "rect", {width: box.width, height: box.height, rx: 7});
-  drawLines(box.element, box.fixed, 1);
-  const rule = box.fixed.length * LINE + RULE_GAP + 2;
-  if (box.entry.adjoint) svgElement(box.element, "line", {x1: 0, x2: box.width, y1: rule, y2: rule});
-  box.adjointElement = svgElement(box.element, "g", {transform: `translate(0,${rule - 1})`});
+  box.frame = svgElement(box.element, "rect", {width: box.width, height: box.height, rx: 7});
+  if (box.rule) svgElement(box.element, "line", {x1: 0, x2: box.width, y1: box.rule, y2: box.rule});
+  box.texts = svgElement(box.element, "g");
+}
+
+function fillBox(box, values, adjoints) {
+  const content = JSON.stringify([values, adjoints]);
+  if (content === box.content) return;
+  box.content = content;
+  box.texts.replaceChildren();
+  drawLines(box.texts, values, 1);
+  drawLines(box.texts, adjoints, box.rule - 1);
 }
 
 function drawEdge(svg, {path, start, end}) {
@@ -112,38 +141,55 @@ function drawEdge(svg, {path, start, end}) {
 }
 
 class Graph {
-  constructor(svg, story) {
-    this.story = story;
+  constructor(svg, stories, onClick) {
+    const [story] = stories;
+    this.structure = structureOf(story);
     this.widthOf = textMeasurer(svg);
-    this.boxes = story.entries.map((entry, index) => planBox(story, entry, index, this.widthOf));
+    this.boxes = story.entries.map((_, index) => planBox(stories, index, this.widthOf));
     this.layout = layOut(this.boxes, story.edges);
+    svg.replaceChildren();
     svg.setAttribute("viewBox", `0 0 ${this.layout.width} ${this.layout.height}`);
     this.edges = this.layout.paths.map((path) => drawEdge(svg, path));
-    this.boxes.forEach((box) => drawBox(svg, box));
+    this.boxes.forEach((box, index) => {
+      drawBox(svg, box);
+      box.element.addEventListener("click", () => onClick(index));
+    });
     this.slope = svgElement(svg, "g", {id: "slope"});
   }
 
-  // step: {recorded, passed} count the entries and contributions so far; the rest say what is lit.
-  show(step) {
-    const done = new Set(this.story.contributions.slice(0, step.passed));
-    const passedEdges = new Set([...done].map((contribution) => contribution.edge));
-    const isAhead = (index) => index >= step.recorded && Boolean(this.story.entries[index].formula);
-    this.boxes.forEach((box, index) => {
-      box.element.classList.toggle("ahead", isAhead(index));
-      box.element.classList.toggle("active", index === step.entry);
-      box.element.classList.toggle("source", index === step.source);
-      box.adjointElement.replaceChildren();
-      const arrived = box.incoming.filter((contribution) => done.has(contribution)).length;
-      const seeded = step.reversing && (box.incoming.length > 0 || index >= (step.source ?? step.entry ?? 0));
-      if (box.entry.adjoint) drawLines(box.adjointElement, adjointLines(box.entry, box.incoming, arrived, seeded), 0);
-    });
+  showBox(story, step, index, isAsking) {
+    const box = this.boxes[index],
+      entry = story.entries[index],
+      isAsked = isAsking && index === step.entry;
+    const isAhead = index >= step.recorded && Boolean(entry.formula),
+      isKnown = !isAhead && !(isAsked && !step.reversing);
+    const passed = isAsking && step.contribution ? step.passed - 1 : step.passed;
+    const shares = box.incoming.map((i) => story.contributions[i]),
+      arrived = box.incoming.filter((i) => i < passed).length;
+    const seeded = step.reversing && (shares.length > 0 || index >= (step.source ?? step.entry ?? 0));
+    let adjoints = entry.adjoint && step.reversing ? adjointLines(entry, shares, arrived, seeded, isAsked) : [];
+    if (adjoints.length && step.heading && story.problem && box.kind === "variable") adjoints = undefinedLines(entry);
+    fillBox(box, valueLines(entry, isKnown), adjoints);
+    const [active, source] = [index === step.entry, index === step.source];
+    const lit = {ahead: isAhead, warns: entry.warns && isKnown, active, source};
+    for (const [name, isOn] of Object.entries(lit)) box.element.classList.toggle(name, isOn);
+    const sum = adjoints.filter((line) => line.style.startsWith("adjoint")).map((line) => line.text.trim());
+    const value = entry.value ? ` = ${isKnown ? briefly(entry.value) : "?"}` : "";
+    box.summary = entry.name + value + (sum.length ? `, ${sum.join(" ").replace(/, from .*/, "")}` : "");
+  }
+
+  // step: {recorded, passed} count the entries and contributions so far; the rest say what is lit. While asking, the
+  // step's own numbers are left out.
+  show(story, step, isAsking) {
+    const passedEdges = new Set(story.contributions.slice(0, step.passed).map((contribution) => contribution.edge));
+    this.boxes.forEach((_, index) => this.showBox(story, step, index, isAsking));
     this.edges.forEach((element, index) => {
-      const {to} = this.story.edges[index];
-      element.classList.toggle("ahead", isAhead(to));
+      const {to} = story.edges[index];
+      element.classList.toggle("ahead", to >= step.recorded);
       element.classList.toggle("passed", passedEdges.has(index));
       element.classList.toggle("active", step.reversing ? index === step.contribution?.edge : to === step.entry);
     });
-    this.showSlope(step.contribution);
+    this.showSlope(isAsking ? null : step.contribution);
   }
 
   showSlope(contribution) {

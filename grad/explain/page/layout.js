@@ -6,17 +6,21 @@ const ROW_GAP = 46,
   BOX_GAP = 22,
   LANE_GAP = 10,
   MARGIN = 18,
-  PASSES = 12;
+  PASSES = 12,
+  MOST_AT_TOP = 8;
 
 const average = (numbers) => numbers.reduce((sum, x) => sum + x, 0) / numbers.length;
 
-// Each box goes as low as its uses allow. The boxes are in tape order, so every edge leads to a later one.
+// Each box goes as low as its uses allow, but a few variables stand together at the top, where the sweep ends. The
+// boxes are in tape order, so every edge leads to a later one.
 function assignRows(boxes, edges) {
   const depths = boxes.map(() => 0);
   for (const edge of [...edges].sort((a, b) => b.to - a.to)) {
     depths[edge.from] = Math.max(depths[edge.from], depths[edge.to] + 1);
   }
   const deepest = Math.max(...depths);
+  const variables = boxes.flatMap((box, i) => (box.kind === "variable" ? [i] : []));
+  if (variables.length <= MOST_AT_TOP) variables.forEach((i) => (depths[i] = deepest));
   const rows = Array.from({length: deepest + 1}, () => []);
   boxes.forEach((box, i) =>
     rows[deepest - depths[i]].push(Object.assign(box, {row: deepest - depths[i], above: [], below: []})),

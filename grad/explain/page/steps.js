@@ -1,59 +1,52 @@
-// Turns the story into steps, lists them beside the graph, and moves between them.
+// Turns a story into steps. Each has rows of the tape, {text, numbers, note}, a remark for the caption, a question to
+// ask in its place while the numbers are hidden, and `focus`, the entries to bring into view.
 "use strict";
 
-const SMALLEST_SCALE = 0.7,
-  LARGEST_SCALE = 1.6;
-
-const byId = (id) => document.getElementById(id);
-const story = JSON.parse(byId("story").textContent);
-const {entries, edges, contributions} = story;
-const variables = entries.filter((entry) => entry.kind === "variable");
-const graph = new Graph(byId("graph"), story);
-
-// ---- The steps. Each has rows of the tape, {text, numbers, note}, and a remark for the caption. ----
+const joinLines = (...lines) => lines.filter(Boolean).join("\n");
+const indicesOf = (entries, test) => entries.flatMap((entry, index) => (test(entry) ? [index] : []));
 
 function forwardRow(entry) {
-  if (entry.kind === "fold") return {text: `${entry.name}:`, numbers: ` ${entry.formula}`};
+  if (entry.kind === "fold") return {text: `${entry.name}: ${entry.formula}`, numbers: ""};
   const text = entry.formula ? `${entry.name} = ${entry.formula}` : entry.name;
-  return {text, numbers: ` = ${entry.value}`, note: entry.note, warning: true};
+  return {text, numbers: ` = ${entry.value}`, note: entry.note, warns: entry.warns};
 }
 
-function forwardSteps() {
-  const inputs = entries.filter((entry) => !entry.formula).map(forwardRow);
-  if (!inputs.length) inputs.push({text: "only plain numbers", numbers: ""});
-  const steps = [
-    {
-      section: "Inputs",
-      recorded: 0,
-      rows: inputs,
-      equation: "The inputs",
-      remark: "Each operation will run at once, and be written on the tape.",
-    },
-  ];
-  entries.forEach((entry, index) => {
-    const remark =
-      index + 1 < entries.length
-        ? "The value is computed, and the operation goes on the tape."
-        : "The forward pass is complete. Press → to run the tape backwards.";
-    if (entry.formula)
-      steps.push({section: "Forward", recorded: index + 1, entry: index, rows: [forwardRow(entry)], remark});
-  });
-  return steps;
+function inputStep({entries, lead}) {
+  const focus = indicesOf(entries, (entry) => !entry.formula);
+  return {
+    section: "Inputs",
+    recorded: 0,
+    focus: focus.length ? focus : [0],
+    isOverview: true,
+    rows: focus.length ? focus.map((i) => forwardRow(entries[i])) : [{text: "only plain numbers", numbers: ""}],
+    remark: lead ?? "These are the inputs. Press → to run the first operation.",
+  };
 }
 
-function contributionStep(contribution, index) {
+function forwardStep({entries, edges}, index) {
+  const entry = entries[index],
+    isLast = index === entries.length - 1;
+  const usual = "The value is computed, and the operation goes on the tape.";
+  return {
+    section: "Forward",
+    recorded: index + 1,
+    entry: index,
+    focus: [index, ...new Set(edges.filter((edge) => edge.to === index).map((edge) => edge.from))],
+    rows: [forwardRow(entry)],
+    remark: joinLines(entry.note, isLast && "The forward pass is complete. Next, the tape runs backwards.") || usual,
+    question: entry.value && `What is the value of ${entry.name}?`,
+  };
+}
+
+function contributionStep({entries, edges, contributions, foldNote}, index) {
+  const contribution = contributions[index];
   const {from, to} = edges[contribution.edge],
     {target, formula, factors, share, total} = contribution;
   const fromFold = entries[to].kind === "fold",
-    foldNote = fromFold && story.foldNote;
-  const sum = total && `${target} is now ${total}`;
-  const note = [contribution.note, edges[contributions[index + 1]?.edge]?.to !== to && foldNote]
-    .filter(Boolean)
-    .join("\n");
-  const numbers = [factors, share]
-    .filter(Boolean)
-    .map((text) => ` = ${text}`)
-    .join("");
+    endsFold = fromFold && edges[contributions[index + 1]?.edge]?.to !== to;
+  const sum = total && `${target} is now ${total}`,
+    note = joinLines(contribution.note, endsFold && foldNote);
+  const numbers = [factors, share].map((text) => (text ? ` = ${text}` : "")).join("");
   const why =
     total && !fromFold
       ? `${entries[from].name} is used more than once, so its shares add up: ${sum}.`
@@ -62,143 +55,52 @@ function contributionStep(contribution, index) {
     passed: index + 1,
     entry: from,
     source: to,
+    focus: [from, to],
     contribution,
-    rows: [{text: `${target} += ${formula}`, numbers, sum, note, warning: contribution.warns || foldNote}],
-    remark: note ? [note, sum].filter(Boolean).join("\n") : why,
+    rows: [{text: `${target} += ${formula}`, numbers, sum, note, warns: contribution.warns || (endsFold && foldNote)}],
+    remark: note ? joinLines(note, sum) : why,
+    question: share && `What share passes from ${entries[to].name} back to ${entries[from].name}?`,
   };
 }
 
-function reverseSteps() {
-  const y = entries.at(-1),
-    common = {section: "Reverse", reversing: true, recorded: entries.length};
-  if (!y.adjoint) return [{...common, rows: [{text: story.seedNote, numbers: ""}], remark: ""}];
-  const rows = variables.map((entry) => ({text: entry.adjointName, numbers: ` = ${entry.adjoint ?? 0}`}));
-  if (story.unlistedVariables) rows.push({text: `and ${story.unlistedVariables} more variables`, numbers: ""});
-  const gradient = rows.map((row) => row.text + row.numbers).join(",  ");
+function seedStep({entries, seedNote}) {
+  const entry = entries.length - 1,
+    y = entries[entry];
+  if (!y.adjoint) return {entry, focus: [entry], rows: [{text: "No sweep", numbers: ""}], remark: `${seedNote}.`};
+  return {
+    entry,
+    focus: [entry],
+    rows: [{text: y.adjointName, numbers: ` = ${y.adjoint}`}],
+    remark: `The sweep starts at the result: ${seedNote}.`,
+    question: `The sweep starts at the result. How fast does ${y.name} change with itself?`,
+  };
+}
+
+function lastStep({entries, contributions, conclusions, heading, problem, unlistedVariables}) {
+  const rows = conclusions.map(({label, value, note}) => ({text: label, numbers: ` = ${value}`, note, warns: problem}));
+  if (unlistedVariables) rows.push({text: `and ${unlistedVariables} more variables`, numbers: ""});
+  const focus = indicesOf(entries, (entry) => entry.kind === "variable"),
+    notes = conclusions.filter((each) => each.note).map(({label, note}) => `${label}: ${note}.`);
+  const usual = "The gradient: one sweep has given the derivative with respect to every variable.";
+  return {
+    section: "Result",
+    heading,
+    passed: contributions.length,
+    focus: focus.length ? focus : [entries.length - 1],
+    isOverview: true,
+    rows,
+    remark: problem ? "A function has no derivative where it has no value." : joinLines(...notes) || usual,
+    question: "What has the sweep found?",
+  };
+}
+
+function stepsOf(story) {
+  const {entries, contributions, conclusions} = story;
+  const forward = indicesOf(entries, (entry) => entry.formula).map((index) => forwardStep(story, index));
+  const reverse = [seedStep(story), ...contributions.map((_, index) => contributionStep(story, index))];
+  if (conclusions.length) reverse.push(lastStep(story));
   return [
-    {
-      entry: entries.length - 1,
-      rows: [{text: y.adjointName, numbers: ` = ${y.adjoint}`}],
-      remark: `The sweep starts at the result: ${story.seedNote}.`,
-    },
-    ...contributions.map(contributionStep),
-    {
-      section: "Gradient",
-      passed: contributions.length,
-      rows,
-      equation: gradient.length < 90 ? gradient : "The gradient",
-      remark: "One sweep has given the derivative with respect to every variable.",
-    },
-  ].map((step) => ({...common, ...step}));
+    ...[inputStep(story), ...forward].map((step) => ({passed: 0, reversing: false, ...step})),
+    ...reverse.map((step) => ({section: "Reverse", passed: 0, reversing: true, recorded: entries.length, ...step})),
+  ];
 }
-
-const steps = [...forwardSteps(), ...reverseSteps()].map((step) => ({passed: 0, reversing: false, ...step}));
-const turningPoint = steps.findIndex((step) => step.reversing);
-let current = turningPoint - 1;
-
-// ---- Drawing ----
-
-function addElement(parent, tag, className, text = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), {className, textContent: text}));
-}
-
-function listSteps() {
-  steps.forEach((step, index) => {
-    if (step.section !== steps[index - 1]?.section) addElement(byId("tape"), "h2", "", step.section);
-    step.elements = step.rows.map((row) => {
-      const element = addElement(byId("tape"), "div", step.reversing ? "row reverse" : "row", row.text);
-      addElement(element, "span", "numbers", row.numbers);
-      if (row.sum) addElement(element, "span", "note", row.sum);
-      if (row.note) addElement(element, "span", row.warning ? "note warning" : "note", row.note);
-      element.addEventListener("click", () => go(index));
-      return element;
-    });
-  });
-}
-
-function showCaption(step) {
-  byId("equation").textContent = step.equation ?? step.rows[0].text + step.rows[0].numbers;
-  byId("remark").textContent = step.remark;
-}
-
-// Sizes the caption for the longest step, and the graph for the room that is left.
-function resize() {
-  const caption = byId("caption"),
-    canvas = byId("canvas"),
-    {width, height} = graph.layout;
-  const lengthOf = (step) => (step.rows[0].text + step.rows[0].numbers).length * 2 + step.remark.length;
-  const longest = [...steps].sort((a, b) => lengthOf(b) - lengthOf(a)).slice(0, 20);
-  caption.style.minHeight = "";
-  caption.style.minHeight = `${Math.max(...longest.map((step) => (showCaption(step), caption.offsetHeight)))}px`;
-  const fitting = Math.min((canvas.offsetWidth - 2) / width, (canvas.offsetHeight - 2) / height, LARGEST_SCALE);
-  const readable = Math.max(SMALLEST_SCALE, Math.min(1, (canvas.offsetWidth - 20) / width));
-  const scale = byId("fit").ariaPressed === "true" || fitting >= SMALLEST_SCALE ? fitting : readable;
-  byId("fit").hidden = fitting >= SMALLEST_SCALE;
-  Object.assign(byId("graph").style, {width: `${width * scale}px`, height: `${height * scale}px`});
-  go(current);
-}
-
-function go(index) {
-  current = Math.max(0, Math.min(steps.length - 1, index));
-  const step = steps[current];
-  document.body.classList.toggle("reversing", step.reversing);
-  showCaption(step);
-  graph.show(step);
-  steps.forEach((other, i) => {
-    for (const {classList} of other.elements) {
-      classList.toggle("ahead", i > current);
-      classList.toggle("active", i === current);
-      classList.toggle("source", !other.reversing && step.source !== undefined && other.entry === step.source);
-    }
-  });
-  byId("slider").value = current;
-  byId("position").textContent = step.reversing
-    ? `Reverse ${current - turningPoint + 1} of ${steps.length - turningPoint}`
-    : `Forward ${current} of ${turningPoint - 1}`;
-  byId("first").ariaDisabled = byId("back").ariaDisabled = current === 0;
-  byId("last").ariaDisabled = byId("next").ariaDisabled = current === steps.length - 1;
-  step.elements.at(-1).scrollIntoView({block: "nearest"});
-  for (const lit of [step.source, step.entry])
-    graph.boxes[lit]?.element.scrollIntoView({block: "nearest", inline: "nearest"});
-}
-
-// ---- Controls ----
-
-const ACTIONS = {
-  first: () => go(0),
-  back: () => go(current - 1),
-  next: () => go(current + 1),
-  last: () => go(steps.length - 1),
-  fit: () => {
-    byId("fit").ariaPressed = byId("fit").ariaPressed !== "true";
-    resize();
-  },
-};
-// A presenter's clicker sends Page Up and Page Down.
-const KEYS = {
-  Home: "first",
-  ArrowLeft: "back",
-  ArrowUp: "back",
-  PageUp: "back",
-  ArrowRight: "next",
-  ArrowDown: "next",
-  PageDown: "next",
-  End: "last",
-  f: "fit",
-};
-
-for (const [id, action] of Object.entries(ACTIONS)) byId(id).addEventListener("click", action);
-document.addEventListener("keydown", (event) => {
-  if (!KEYS[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  ACTIONS[KEYS[event.key]]();
-});
-byId("slider").max = steps.length - 1;
-byId("slider").addEventListener("input", (event) => go(Number(event.target.value)));
-graph.boxes.forEach((box, index) => {
-  // A click goes to the step that completes this box's adjoint, or else its value.
-  box.element.addEventListener("click", () => go(steps.findLastIndex((step) => step.entry === index)));
-});
-window.addEventListener("resize", resize);
-listSteps();
-resize();

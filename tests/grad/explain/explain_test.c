@@ -69,12 +69,45 @@ Test(explain, tensors_appear_as_shape_and_summary) {
   const tg_tensor x = tg_label(tg_constant(t, TG_F32, TG_DIMS(2, 4), (float[]){1, 2, 3, 4, 5, 6, 7, NAN}), "X");
   const tg_tensor b = tg_param("bias", VECTOR(TG_F32, 1, 2, 3, 4));
   const char *text = text_of(tg_add(x, b));
-  EXPECT_HAS(text, "X = f32[2, 4] mean 4 in [1, 7] but 1 not finite  (constant)\n");
+  EXPECT_HAS(text, "X = 2×4 f32 matrix: mean 4, from 1 to 7, but 1 not finite  (constant)\n");
   EXPECT_HAS(text, "the derivative of sum(v1)");
-  EXPECT_HAS(text,
-             "d(bias) += sum(dv1 * 1) = [2, 2, 2, 2]\n    (broadcast: bias was repeated from shape [4] to [2, 4]");
+  EXPECT_HAS(text, "    (broadcast: bias is a vector of 4, and is repeated to make a 2×4 matrix)\n");
+  EXPECT_HAS(text, "d(bias) += sum(dv1 * 1) = [2, 2, 2, 2]\n    (broadcast: bias was repeated to make a 2×4 matrix");
   const tg_tensor w = tg_param("W", tg_full(t, TG_F32, TG_DIMS(4, 3), 1));
   EXPECT_HAS(text_of(tg_matmul(x, w)), "dW += matmul(transpose(X), dv1) = ");
+}
+
+Test(explain, products_say_which_operand_is_transposed) {
+  const tg_tensor a = tg_param("A", tg_full(t, TG_F32, TG_DIMS(2, 2), 1)), b = tg_param("B", tg_exp(a));
+  const tg_tensor y = tg_sum(tg_square(tg_matmul(a, b)));
+  EXPECT_HAS(text_of(y), "dA += matmul(dv1, transpose(B)) = ");
+  EXPECT_HAS(text_of(y), "dB += matmul(transpose(A), dv1) = ");
+  EXPECT_HAS(text_of(tg_derivative(y, b)), " = matmul(transpose(A), v");
+}
+
+Test(explain, random_numbers_show_no_stream) {
+  const tg_tensor w = tg_label(tg_variable(t, TG_F32, TG_DIMS(20), NULL), "w");
+  const char *text = text_of(tg_dropout(tg_add(w, tg_normal(t, TG_F32, TG_DIMS(20), 0, 1)), 0.5, true));
+  EXPECT_HAS(text, "  c1 = f32 vector of 20: mean ");
+  EXPECT_HAS(text, "  v1 = w + c1 = ");
+  EXPECT_HAS(text, "  v2 = dropout(v1) = ");
+  EXPECT_HAS(text, "  dv1 += dropout_backward(dv2) = ");
+  EXPECT_LACKS(text, "draw");
+}
+
+Test(explain, says_where_the_value_is_undefined) {
+  const tg_tensor x = named_scalar("x", -2), y = tg_add(tg_mul_scalar(tg_log10(x), 3), tg_scalar_div(1, x));
+  FOR_EACH_FORMAT(format) {
+    EXPECT_HAS(explained(y, format), "v4 is undefined at this point, so it has no derivative there: log10(-2) is not");
+  }
+  EXPECT_HAS(text_of(y), "No derivative\n  dx = undefined  (the sweep gives -0.901442, which");
+  EXPECT_HAS(text_of(tg_exp(tg_scalar_div(1, tg_add_scalar(x, 2)))), "1/0 is inf.");
+  const tg_tensor v = tg_variable_from(VECTOR(TG_F32, -4, 2, 0.5));
+  EXPECT_HAS(text_of(tg_sum(tg_where(tg_gt_scalar(v, 0), tg_asin(v), v))),
+             "asin(2) is not a real number, in element 2 of 3");
+  EXPECT_HAS(text_of(tg_where(tg_gt_scalar(x, 0), tg_sqrt(x), tg_log(x))), "there: log(-2) is not");
+  EXPECT_HAS(text_of(tg_exp(named_scalar("u", NAN))), "there: u is nan.");
+  EXPECT_LACKS(text_of(tg_where(tg_gt_scalar(x, 0), tg_sqrt(x), x)), "undefined");
 }
 
 Test(explain, takes_any_type_and_shape) {
@@ -115,6 +148,7 @@ Test(explain, says_why_zero_times_inf_counts_as_zero) {
   EXPECT_LACKS(text_of(tg_sqrt(tg_relu(tg_add_scalar(x, 1)))), "counts as");
   EXPECT_LACKS(text_of(tg_exp(tg_relu(x))), "counts as");
   EXPECT_LACKS(text_of(tg_derivative(tg_square(x), x)), "counts as");
+  EXPECT_HAS(text_of(tg_derivative(y, x)), "the result does not depend on the nan in v");
   const tg_tensor far = named_scalar("u", INFINITY);
   EXPECT_HAS(text_of(tg_derivative(tg_derivative(tg_gelu(far), far), far)), "counts as 0, which is the limit");
 }

@@ -17,6 +17,14 @@ const char *explained(tg_tensor y, tg_explain_format format) {
   return text;
 }
 
+const char *explained_function(tg_function f, const tg_tensor *inputs, int count, tg_view view,
+                               tg_explain_format format) {
+  FILE *out = start_text();
+  tg_explain_function(t, f, inputs, count, NULL, view, format, out);
+  fclose(out);
+  return text;
+}
+
 const char *slope_text(tg_tensor y, int input) {
   FILE *out = start_text();
   tg_explain_slope(y, input, out);

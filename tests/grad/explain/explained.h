@@ -3,8 +3,10 @@
 
 #include "tests/support/expect.h"
 
-// Each result is valid until the next call of either.
+// Each result is valid until the next call of any.
 const char *explained(tg_tensor y, tg_explain_format format);
+const char *explained_function(tg_function f, const tg_tensor *inputs, int count, tg_view view,
+                               tg_explain_format format);
 const char *slope_text(tg_tensor y, int input);
 
 tg_tensor named_scalar(const char *name, double value);

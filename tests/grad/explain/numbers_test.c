@@ -29,7 +29,8 @@ static json_t *story_of(tg_tensor y) {
   const char *start = strstr(explained(y, TG_EXPLAIN_HTML), "type=\"application/json\">");
   cr_assert(start);
   json_error_t error;
-  json_t *story = json_loads(strchr(start, '>') + 1, JSON_DISABLE_EOF_CHECK, &error);
+  json_t *story =
+      json_loads(strstr(start, "\"stories\": [") + strlen("\"stories\": ["), JSON_DISABLE_EOF_CHECK, &error);
   cr_assert(story, "%s", error.text);
   return story;
 }
@@ -97,7 +98,9 @@ static int check_expression(const tg_tensor *made, int count) {
     const line equation = joined(field(entry, "adjointName"), " = ", six_digits(adjoint).text);
     cr_expect_str_eq(field(entry, "adjoint"), six_digits(adjoint).text);
     EXPECT_HAS(dot, joined(">", equation.text, "<").text);
-    if (i < VARIABLES) EXPECT_HAS(strstr(text, "Gradient"), joined("  ", equation.text, "\n").text);
+    if (i < VARIABLES && isfinite(tg_item(y))) {
+      EXPECT_HAS(strstr(text, "Gradient"), joined("  ", equation.text, isfinite(adjoint) ? "\n" : "  (").text);
+    }
     if (i + 1 < count) check_shares(story, index, adjoint);
     compared += i < VARIABLES && isfinite(adjoint) && adjoint != 0;
   }

@@ -38,7 +38,17 @@ Test(report, log_axes_and_ranges) {
   EXPECT_TEXT("d=\"M900 3950L2500 2200L4100 450\"");
   EXPECT_TEXT(">0.1</text>");
   tg_write_chart(t, &series, 1, (tg_chart_options){.y_low = -1, .y_high = 1}, out);
-  EXPECT_TEXT("L2500 450\"");
+  EXPECT_TEXT("L2500 450L2500 450M7117 450L7178 3950\"");  // 100 - 105 (x - 1)/2 is 1, then -1
+}
+
+Test(report, a_line_that_lies_on_another_is_dashed) {
+  const double same[] = {1, 2, 4, 8}, other[] = {1, 3, 5, 7};
+  tg_write_chart(t, (tg_series[]){{NULL, NULL, same, 4}, {NULL, NULL, other, 4}}, 2, (tg_chart_options){0}, out);
+  cr_expect_null(strstr(text, "dasharray"));
+  const tg_series series = {NULL, NULL, same, 4};
+  tg_write_chart(t, (tg_series[]){series, series, series}, 3, (tg_chart_options){0}, out);
+  EXPECT_TEXT("dasharray=\"120 80\"");
+  EXPECT_TEXT("dasharray=\"60 140\"");
 }
 
 Test(report, texts_stay_text) {
