@@ -7,6 +7,7 @@
 #include "engine/label.h"
 #include "grad/explain/notation.h"
 #include "grad/replay.h"
+#include "ops/linalg/matmul.h"
 #include "ops/rule/rule.h"
 
 enum { MOST_VISITS = 600, MOST_FACTORS = 12, MOST_ARGUMENTS = 6, LONGEST_GRADIENT = 64 };
@@ -207,11 +208,17 @@ static const char *shown_name(const writer *f, const node *n) {
   return tgi_say_label(f->words, n->op->name);
 }
 
+static term write_operand(writer *f, const node *n, int input) {
+  const term operand = write_node(f, n->in[input]);
+  return is(n, "matmul") && tgi_reads_transposed(n, input) ? tgi_write_call(f->words, "transpose", &operand, 1)
+                                                           : operand;
+}
+
 static term write_operation(writer *f, const node *n) {
   term operands[MOST_ARGUMENTS];
   int count = 0;
   for (int i = 0; i < n->input_count && count < MOST_ARGUMENTS; i++) {
-    if (!tgi_is_unspoken(n->in[i])) operands[count++] = write_node(f, n->in[i]);
+    if (!tgi_is_unspoken(n->in[i])) operands[count++] = write_operand(f, n, i);
   }
   if (n->input_count > MOST_ARGUMENTS && count == MOST_ARGUMENTS) operands[count - 1] = (term){"...", BINDS_ATOM};
   const char *name = shown_name(f, n);
