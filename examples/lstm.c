@@ -15,6 +15,8 @@ static tg_tensor forward(tg_tensor tokens, bool training) {
   return tg_transpose(tg_linear(tg_dropout(states, 0.1, training), head.weight, head.bias), 0, 1);
 }
 
+static tg_tensor decode(tg_tensor tokens, int64_t known) { return (void)known, forward(tokens, false); }
+
 int main(int argc, char **argv) {
   training_run run = {"lstm",           "Trains an LSTM on the characters of a text file.",
                       .data = FORTUNES, .epochs = 10,
@@ -25,5 +27,7 @@ int main(int argc, char **argv) {
   lstm = tg_lstm_layer(tape, "lstm", WIDTH, HIDDEN, (tg_layer_options){0});
   head = tg_linear_layer(tape, "head", HIDDEN, text.vocabulary, (tg_layer_options){0});
   train_on_text(&run, &text, forward);
+  print_sample(&run, &text, decode);
+  print_held_out_loss(&run, &text, forward);
   return close_run(&run);
 }

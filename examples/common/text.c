@@ -90,32 +90,37 @@ static double held_out_loss(const text_task *task) {
   return total / (double)(text->count - text->train_count);
 }
 
-// Goes on from the end of the training text.
-static void print_sample(const text_task *task) {
-  const text_data *text = task->text;
-  uint8_t tokens[CONTEXT + SAMPLE_LENGTH];
-  memcpy(tokens, text->tokens + text->train_count - CONTEXT, CONTEXT);
-  const tg_mark mark = tg_tape_mark(task->tape);
-  puts("sample:");
-  for (int i = 0; i < SAMPLE_LENGTH; i++) {
-    const tg_tensor logits = task->model(tg_constant(task->tape, TG_U8, TG_DIMS(1, CONTEXT), tokens + i), false);
-    const float *chances = tg_data_f32(tg_softmax(tg_mul_scalar(tg_select(logits, 1, -1), 1 / TEMPERATURE), -1));
-    double left = tg_item(tg_uniform(task->tape, TG_F64, TG_NO_DIMS, 0, 1));
-    check(task->tape);
-    int token = 0;
-    while (token + 1 < text->vocabulary && (left -= chances[token]) >= 0) token++;
-    tokens[CONTEXT + i] = (uint8_t)token;
-    putchar(text->bytes[token]);
-    tg_tape_rewind(task->tape, mark);
-  }
-  puts("\n");
-}
-
 void train_on_text(training_run *run, const text_data *text, text_model model) {
   const text_task task = {run->tape, text, model, smaller(text->train_count / CONTEXT, MOST_WINDOWS_AN_EPOCH)};
   train(run, task.windows, 0.1, training_loss, &task);
-  print_sample(&task);
-  const double loss = held_out_loss(&task);
+}
+
+void print_held_out_loss(const training_run *run, const text_data *text, text_model model) {
+  const double loss = held_out_loss(&(text_task){run->tape, text, model});
   check(run->tape);
   printf("held-out loss: %.4f nats a byte (trigram model: %.4f)\n", loss, trigram_loss(text));
+}
+
+// The window grows until it is full, and then starts again from its second half.
+void print_sample(const training_run *run, const text_data *text, text_decoder decode) {
+  uint8_t window[CONTEXT + 1];
+  int64_t length = CONTEXT, known = 0;
+  memcpy(window, text->tokens + text->train_count - CONTEXT, CONTEXT);
+  const tg_mark mark = tg_tape_mark(run->tape);
+  puts("sample:");
+  for (int i = 0; i < SAMPLE_LENGTH; i++) {
+    const tg_tensor logits = decode(tg_constant(run->tape, TG_U8, TG_DIMS(1, length), window), known);
+    const tg_tensor chances = tg_softmax(tg_mul_scalar(tg_select(logits, 1, -1), 1 / TEMPERATURE), -1);
+    const double token = tg_item(tg_multinomial(chances, 1, true));
+    check(run->tape);
+    tg_tape_rewind(run->tape, mark);
+    putchar(text->bytes[(int)token]);
+    known = length;
+    window[length++] = (uint8_t)token;
+    if (length <= CONTEXT) continue;
+    memmove(window, window + length - CONTEXT / 2, CONTEXT / 2);
+    length = CONTEXT / 2;
+    known = 0;
+  }
+  puts("\n");
 }

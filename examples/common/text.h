@@ -21,8 +21,16 @@ text_data load_text(training_run *run);
 // From tokens [batch, time], the logits of the token after each: [batch, time, vocabulary].
 typedef tg_tensor (*text_model)(tg_tensor tokens, bool training);
 
-// Trains the model, and prints a sample, and then its held-out loss beside a trigram model's.
 void train_on_text(training_run *run, const text_data *text, text_model model);
+// Beside a trigram model's.
+void print_held_out_loss(const training_run *run, const text_data *text, text_model model);
+
+// From tokens [1, time], logits [1, ..., vocabulary] that end with those of the next token. The call before was given
+// the first `known` of them, so a model with a cache need not look at those again.
+typedef tg_tensor (*text_decoder)(tg_tensor tokens, int64_t known);
+
+// Goes on from the end of the training text.
+void print_sample(const training_run *run, const text_data *text, text_decoder decode);
 
 // The mean held-out loss, in nats, of an interpolated trigram model. Its weights are tuned on the held-out text itself,
 // so no other weights could do better.

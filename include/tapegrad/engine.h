@@ -157,6 +157,10 @@ tg_tensor tg_state(const char *name, tg_tensor initial);
 // Copies `value`, of the same shape, into a variable or a state, converting its type (a float into an integer is
 // TG_ERROR_DTYPE). Differentiating an operation that read the old value is then TG_ERROR_STALE.
 tg_status tg_assign(tg_tensor target, tg_tensor value);
+// The same for the places from `start` on along one axis, such as the next rows of a cache, in time that follows the
+// value's size. Its other sizes are the state's (else TG_ERROR_SHAPE), and it must fit (else TG_ERROR_INDEX). A
+// negative start counts from the end.
+tg_status tg_assign_slice(tg_tensor state, int axis, int64_t start, tg_tensor value);
 // Gives x a name to show in errors and drawings. The text is copied, and null removes it. Returns x.
 tg_tensor tg_label(tg_tensor x, const char *text);
 

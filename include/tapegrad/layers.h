@@ -1,7 +1,7 @@
 // Layers: parameters with PyTorch's names, shapes and initial values, so that a state_dict loads by name.
 #pragma once
 
-#include "tapegrad/engine.h"
+#include "tapegrad/network.h"
 
 TG_BEGIN_DECLARATIONS
 
@@ -67,6 +67,12 @@ tg_recurrent_params tg_lstm_layer(tg_tape *tape, const char *name, int64_t in, i
 tg_recurrent_params tg_gru_layer(tg_tape *tape, const char *name, int64_t in, int64_t hidden, tg_layer_options options);
 // tg_lstm with the layer's weights and the sum of its two biases.
 tg_tensor tg_apply_lstm(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_recurrent_params layer);
+// The same with lengths or a direction. A layer's own `reverse` only names its weights, so set it here too.
+tg_tensor tg_apply_lstm_with(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_recurrent_params layer,
+                             tg_recurrent_options options);
+// tg_gru and tg_gru_with, with the layer's four tensors.
+tg_tensor tg_apply_gru(tg_tensor x, tg_tensor *h, tg_recurrent_params layer);
+tg_tensor tg_apply_gru_with(tg_tensor x, tg_tensor *h, tg_recurrent_params layer, tg_recurrent_options options);
 
 // ---- Initial values ----
 // Each returns a random constant for tg_param or tg_assign. The shape is [out, in, kernel...]: fan in is in times the

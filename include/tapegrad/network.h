@@ -60,19 +60,48 @@ tg_tensor tg_lstm(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_tensor weight_ih, 
 tg_tensor tg_gru(tg_tensor x, tg_tensor *h, tg_tensor weight_ih, tg_tensor weight_hh, tg_tensor bias_ih,
                  tg_tensor bias_hh);
 
+typedef struct {
+  // Integers [batch], from 0 to time (else TG_ERROR_INDEX), in any order: how many of each sequence's steps are real.
+  // The rest are padding: x may hold anything there, the result is 0, and the state passes by unchanged, as with
+  // PyTorch's pack_padded_sequence. By default all steps are real.
+  tg_tensor lengths;
+  bool reverse;  // from each sequence's last real step to its first. The result stays in x's order.
+} tg_recurrent_options;
+
+// tg_lstm and tg_gru over a padded batch, or backwards.
+tg_tensor tg_lstm_with(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_tensor weight_ih, tg_tensor weight_hh,
+                       tg_tensor bias, tg_recurrent_options options);
+tg_tensor tg_gru_with(tg_tensor x, tg_tensor *h, tg_tensor weight_ih, tg_tensor weight_hh, tg_tensor bias_ih,
+                      tg_tensor bias_hh, tg_recurrent_options options);
+
 // ---- Attention ----
 
 typedef struct {
-  bool causal;     // query i sees keys 0 to i only
+  bool causal;     // query i sees keys 0 to i + query_offset only
   tg_tensor mask;  // broadcasts to [..., queries, keys]: bool, true where a key is seen, or floats added to the scores
   double scale;    // of the scores; default 1 / sqrt(dim)
   double dropout;  // of the weights after softmax, as by tg_dropout. Leave it 0 when not training.
+  int64_t query_offset;  // for `causal`: how many keys come before the first query's own, as those in a cache do
 } tg_attention_options;
 
 // softmax(scale q k^T + mask) v. q [..., queries, dim], k [..., keys, dim] and v [..., keys, values] give
-// [..., queries, values], with the leading axes broadcast. A query that sees no key gives zeros. q, k and v must
-// be finite at masked places too: a NaN there may reach other rows and the gradients. Memory is linear in the lengths,
-// unless the mask needs a gradient or the gradient is itself recorded. An integer mask is TG_ERROR_DTYPE.
+// [..., queries, values], with the leading axes broadcast. k and v may also have fewer heads (axis -3) than q, if their
+// number divides q's: neighbouring heads of q then share one. A key is hidden by `causal`, false or -inf, and may then
+// hold anything, NaN included. A query that sees no key gives zeros. Keys past the last query's place cost nothing, so
+// a cache can be given whole. Memory is linear in the lengths, unless the mask needs a gradient or the gradient is
+// itself recorded. An integer mask is TG_ERROR_DTYPE.
 tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_options options);
+
+// Rotary positions, for q and k [..., time, dim]. With a and b the two halves of the last axis, the result's are
+// a cos u - b sin u and a sin u + b cos u, where u[t, i] = (offset + t) base^(-2 i / dim). The base is usually 10000.
+// TG_ERROR_SHAPE for an odd dim, and TG_ERROR_ARGUMENT for a base that is not positive and finite.
+tg_tensor tg_rope(tg_tensor x, int64_t offset, double base);
+
+// ---- Sampling ----
+
+// `count` classes, as i64 [..., count], drawn from each row of [..., classes] with chances in proportion to the
+// weights. Without replacement, none is drawn twice. TG_ERROR_ARGUMENT for a weight that is negative or not finite, and
+// for a row with too few that are above 0.
+tg_tensor tg_multinomial(tg_tensor weights, int64_t count, bool replacement);
 
 TG_END_DECLARATIONS

@@ -27,6 +27,13 @@ tg_tensor tg_permute(tg_tensor x, tg_dims axes);
 tg_tensor tg_transpose(tg_tensor x, int axis_a, int axis_b);
 // A copy reversed along each listed axis. TG_ERROR_SHAPE if one is named twice.
 tg_tensor tg_flip(tg_tensor x, tg_dims axes);
+// A copy with each element `shift` places further along an axis. Those that leave at one end come in at the other.
+tg_tensor tg_roll(tg_tensor x, int64_t shift, int axis);
+// x repeated whole, times.at[i] times along axis i. The shorter of `times` and x's shape gets ones in front.
+// TG_ERROR_SHAPE for a negative number.
+tg_tensor tg_tile(tg_tensor x, tg_dims times);
+// [..., n] gives [..., n, n], with x on the diagonals and zeros elsewhere. TG_ERROR_SHAPE for rank 0.
+tg_tensor tg_diag_embed(tg_tensor x);
 
 // ---- Parts. They keep their values when x is overwritten. An x of rank 0 is TG_ERROR_SHAPE. ----
 

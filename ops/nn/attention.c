@@ -8,34 +8,31 @@
 
 KERNEL_TABLE(attention_forward, tg_tape *, const attention_call *);
 KERNEL_TABLE(attention_backward, tg_tape *, const attention_call *);
+KERNEL_TABLE(merge_masks, void *, const bool *, const void *, int64_t);
 
-static int64_t from_end(const tg_dims *shape, int back) { return shape->at[shape->count - back]; }
-
-// `shape` with other sizes along its last two axes.
-static tg_dims ending_in(tg_dims shape, int64_t rows, int64_t columns) {
-  shape.at[shape.count - 2] = rows;
-  shape.at[shape.count - 1] = columns;
-  return shape;
-}
-
-static attention_call sizes_of(const node *y) {
+// For a y that has elements. It fails the tape if memory runs out.
+static attention_call call_for(tg_tape *tape, const node *y) {
   const tg_dims *q = shape_of(y->in[QUERY]), *v = shape_of(y->in[VALUE]);
-  return (attention_call){*(const attention_settings *)capture_of(y),
-                          .heads = tgi_span(q, 0, q->count - 2),
-                          .queries = from_end(q, 2),
-                          .keys = from_end(v, 2),
-                          .dim = from_end(q, 1),
-                          .values = from_end(v, 1),
-                          .scores = ending_in(*q, from_end(q, 2), from_end(v, 2))};
-}
-
-static attention_call call_for(const node *y) {
-  attention_call call = sizes_of(y);
-  for (int i = 0; i < ATTENTION_INPUTS; i++) call.in[i] = data_of(y->in[i]);
-  if (call.in[DRAWN]) call.dropout = (dropout_mask){call.settings.dropout, stream_of(y->in[DRAWN])};
-  if (call.in[MASK]) call.mask_strides = tgi_broadcast_strides(shape_of(y->in[MASK]), &call.scores);
+  attention_call call = {*(const attention_settings *)capture_of(y),
+                         .heads = tgi_span(q, 0, q->count - 2),
+                         .group = q->count > 2 ? from_end(q, 3) / from_end(v, 3) : 1,
+                         .queries = from_end(q, 2),
+                         .keys = from_end(v, 2),
+                         .dim = from_end(q, 1),
+                         .values = from_end(v, 1),
+                         .in = {data_of(y->in[QUERY]), data_of(y->in[KEY]), data_of(y->in[VALUE])},
+                         .scores = ending_in(*q, from_end(q, 2), from_end(v, 2))};
+  if (call.settings.dropout) call.dropout = (dropout_mask){call.settings.dropout, stream_of(y->in[DRAWN])};
+  const node *seen = y->in[SEEN];
+  void *mask = is_absent(seen) ? NULL : tgi_scratch(tape, numel_of(seen), size_of(y->dtype));
+  if (!mask) return call;
+  DISPATCH(merge_masks, tape, y->dtype)(mask, data_of(seen), data_of(y->in[MASK]), numel_of(seen));
+  call.in[MASK] = mask;
+  call.mask_strides = tgi_broadcast_strides(shape_of(seen), &call.scores);
   return call;
 }
+
+static bool has_no_work(const node *y) { return !numel_of(y) || !numel_of(y->in[VALUE]); }
 
 // Only short rows of weights are saved, so that memory stays linear in the length, and only if the queries fill a
 // panel. Dropout would write over them.
@@ -54,21 +51,21 @@ static void run_shape(tg_tape *tape, node *y) {
 }
 
 static void run_forward(tg_tape *tape, node *y) {
-  attention_call call = call_for(y);
-  call.result = data_of(y);
-  if (numel_of(y) && call.keys) {
-    DISPATCH(attention_forward, tape, y->dtype)(tape, &call);
-  } else {
+  if (has_no_work(y)) {
     tgi_fill(data_of(y), y->dtype, numel_of(y), 0);
+    return;
   }
+  attention_call call = call_for(tape, y);
+  call.result = data_of(y);
+  if (!failed(tape)) DISPATCH(attention_forward, tape, y->dtype)(tape, &call);
 }
 
 static void run_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
-  attention_call call = call_for(y);
-  if (!numel_of(y) || !call.keys) {
-    for (int i = 0; i < ATTENTION_INPUTS; i++) tgi_ready_to_add(into[i], y->in[i]);
+  if (has_no_work(y)) {
+    for (int i = 0; i <= MASK; i++) tgi_ready_to_add(into[i], y->in[i]);
     return;
   }
+  attention_call call = call_for(tape, y);
   call.result = (void *)grad;
   for (int i = 0; i < MASK; i++) call.into[i] = into[i];
   if (into[MASK].data)
@@ -77,40 +74,32 @@ static void run_backward(tg_tape *tape, const node *y, const void *grad, const g
   if (!failed(tape)) tgi_unbroadcast(tape, call.into[MASK].data, &call.scores, 1, y->in[MASK], into[MASK]);
 }
 
-// ---- The same from simpler operations ----
-
-static tg_tensor causal_mask(tg_tape *tape, const attention_call *call) {
-  const node *seen = tgi_new_constant(tape, TG_BOOL, &TG_DIMS(call->queries, call->keys));
-  if (!seen) return invalid(tape);
-  for (int64_t i = 0; i < numel_of(seen); i++) ((bool *)data_of(seen))[i] = i % call->keys <= i / call->keys;
-  return handle_of(tape, seen);
-}
-
-static tg_tensor attention_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
-  const attention_call call = sizes_of(y);
-  const tg_dtype dtype = tg_dtype_of(in[QUERY]);
-  const tg_tensor hidden = tgi_number(tape, dtype, -INFINITY);
-  tg_tensor scores = tg_mul_scalar(tg_matmul(in[QUERY], tg_transpose(in[KEY], -1, -2)), call.settings.scale);
-  if (!is_none(in[MASK])) scores = tg_where(tg_eq(in[MASK], hidden), hidden, tg_add(scores, in[MASK]));
-  if (call.settings.causal) scores = tg_where(causal_mask(tape, &call), scores, hidden);
-  tg_tensor weights = tg_softmax(scores, -1);
-  if (call.settings.dropout) weights = tgi_dropout(weights, call.settings.dropout, in[DRAWN]);
-  return tg_matmul(weights, in[VALUE]);
-}
-
 OPERATION(attention_op) = {.name = "attention",
                            .shape = run_shape,
                            .forward = run_forward,
                            .capture_size = sizeof(attention_settings),
                            .backward = run_backward,
                            .reads = ALL_INPUTS,
-                           .definition = attention_definition,
-                           .unpromoted = INPUT(DRAWN),
-                           .optional = INPUT(MASK) | INPUT(DRAWN)};
+                           .definition = tgi_attention_definition,
+                           .unpromoted = INPUT(SEEN) | INPUT(DRAWN),
+                           .optional = INPUT(MASK) | INPUT(SEEN) | INPUT(DRAWN)};
 
 // ---- Checks ----
 
-// Gives q, k and v the same leading sizes, and finds the shape of the scores.
+static int64_t heads_of(const tg_dims *shape) { return shape->count > 2 ? from_end(shape, 3) : 1; }
+static bool are_shared(int64_t heads, int64_t by) { return heads > 0 && by > heads && by % heads == 0; }
+
+// x with the leading sizes of the scores, except that it has `heads` heads.
+static tg_tensor with_leading_sizes(tg_tensor x, const tg_dims *own, const tg_dims *scores, int64_t heads) {
+  tg_dims shape = ending_in(*scores, from_end(own, 2), from_end(own, 1)), broadcast = shape;
+  if (shape.count > 2) {
+    shape.at[shape.count - 3] = heads;
+    broadcast.at[shape.count - 3] = heads_of(own) == 1 ? heads : heads_of(own);
+  }
+  return tgi_repeat_heads(tgi_same_shape(&broadcast, own) ? x : tg_broadcast_to(x, broadcast), &shape);
+}
+
+// Gives q, k and v the same leading sizes, except that k and v may share their heads. Finds the shape of the scores.
 static bool broadcast_inputs(tg_tape *tape, tg_tensor *in, tg_dims *scores) {
   const node *q = node_of(tape, in[QUERY]), *k = node_of(tape, in[KEY]), *v = node_of(tape, in[VALUE]);
   if (!q || !k || !v) return false;
@@ -121,10 +110,12 @@ static bool broadcast_inputs(tg_tape *tape, tg_tensor *in, tg_dims *scores) {
   for (int i = QUERY; i <= VALUE; i++) {
     if (shapes[i]->count < 2) problem = "each must be [..., length, dim]";
     for (int back = 3; back <= shapes[i]->count; back++) {
+      if (back == 3 && are_shared(heads_of(shapes[i]), heads_of(shapes[QUERY]))) continue;
       int64_t *size = &scores->at[scores->count - back];
       if (*size == 1) *size = from_end(shapes[i], back);
       if (from_end(shapes[i], back) != 1 && from_end(shapes[i], back) != *size)
-        problem = "the leading sizes do not broadcast";
+        problem = back == 3 ? "the leading sizes do not broadcast, nor do the heads of k and v divide those of q"
+                            : "the leading sizes do not broadcast";
     }
   }
   if (!problem && from_end(shape_of(q), 1) != from_end(shape_of(k), 1))
@@ -136,16 +127,17 @@ static bool broadcast_inputs(tg_tape *tape, tg_tensor *in, tg_dims *scores) {
     return false;
   }
   *scores = ending_in(*scores, from_end(shape_of(q), 2), from_end(shape_of(k), 2));
+  const int64_t of_k = heads_of(shapes[KEY]), of_v = heads_of(shapes[VALUE]), most = larger(of_k, of_v);
+  const bool share = are_shared(most, heads_of(scores)) && most % smaller(of_k, of_v) == 0;
   for (int i = QUERY; i <= VALUE; i++) {
-    const tg_dims shape = ending_in(*scores, from_end(shapes[i], 2), from_end(shapes[i], 1));
-    if (!tgi_same_shape(&shape, shapes[i])) in[i] = tg_broadcast_to(in[i], shape);
+    in[i] = with_leading_sizes(in[i], shapes[i], scores, i != QUERY && share ? most : heads_of(scores));
   }
   int64_t count;
   return !failed(tape) && tgi_check_shape(tape, scores, &count);
 }
 
-// The mask as numbers to add. Those made from a bool mask are of q's type, and so promote nothing.
-static tg_tensor additive_mask(tg_tape *tape, tg_tensor mask, const tg_dims *scores, tg_dtype q_type) {
+// Where the mask lets a key be seen.
+static tg_tensor seen_under(tg_tape *tape, tg_tensor mask, const tg_dims *scores) {
   const node *n = node_of(tape, mask);
   if (!n) return invalid(tape);
   bool fits = shape_of(n)->count <= scores->count;
@@ -161,9 +153,7 @@ static tg_tensor additive_mask(tg_tape *tape, tg_tensor mask, const tg_dims *sco
                     "the mask is %s; cast it to bool, true where a key is seen, or give floats to add",
                     tg_dtype_name(n->dtype));
   }
-  if (is_float(n->dtype)) return mask;
-  const tg_dtype dtype = is_float(q_type) ? q_type : TG_F32;
-  return tg_where(mask, tgi_number(tape, dtype, 0), tgi_number(tape, dtype, -INFINITY));
+  return is_float(n->dtype) ? tg_ne_scalar(mask, -INFINITY) : mask;
 }
 
 tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_options options) {
@@ -176,9 +166,13 @@ tg_tensor tg_attention(tg_tensor q, tg_tensor k, tg_tensor v, tg_attention_optio
   if (!(options.dropout >= 0 && options.dropout <= 1))
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "dropout %g must be from 0 to 1", options.dropout);
   const tg_dims shape = tg_shape(q);
-  attention_settings settings = {options.causal, options.scale, options.dropout};
+  const int64_t offset = larger(-from_end(&scores, 2), smaller(options.query_offset, from_end(&scores, 1)));
+  attention_settings settings = {options.causal, options.causal ? offset : 0, options.scale, options.dropout};
   if (!settings.scale) settings.scale = 1 / sqrt((double)larger(from_end(&shape, 1), 1));
-  if (!is_none(options.mask)) in[MASK] = additive_mask(tape, options.mask, &scores, tg_dtype_of(q));
+  if (!is_none(options.mask)) {
+    in[SEEN] = seen_under(tape, options.mask, &scores);
+    if (is_float(tg_dtype_of(options.mask))) in[MASK] = options.mask;
+  }
   if (options.dropout) in[DRAWN] = tgi_draw(tape, DRAW_MASK);
   return tgi_run(tape, &attention_op, in, ATTENTION_INPUTS, &settings);
 }

@@ -12,8 +12,19 @@ typedef struct {
   int64_t gates;  // LSTM_GATES or GRU_GATES
 } recurrent_sizes;
 
+// Which steps of each sequence are real. At the others its state passes by unchanged.
+typedef struct {
+  const int64_t *lengths;  // [batch], or null if all are
+  bool padding_first;
+} real_steps;
+
+static inline bool is_padding(real_steps steps, const recurrent_sizes *n, int64_t t, int64_t row) {
+  return steps.lengths && (steps.padding_first ? n->time - 1 - t : t) >= steps.lengths[row];
+}
+
 typedef struct {
   recurrent_sizes n;
+  real_steps steps;
   const void *weight_hh, *bias_hh;  // the bias may be null
   const void *from_input;           // [time, batch, gates hidden]: x weight_ih^T + bias_ih
   // [time + 1, batch, hidden]: h before each step and after the last, of which the first is given. An LSTM has its
@@ -24,6 +35,7 @@ typedef struct {
 
 typedef struct {
   recurrent_sizes n;
+  real_steps steps;
   const void *weight_hh, *slopes;
   const void *grad;  // of the states
   // The gradients of x weight_ih^T and of h weight_hh^T, which are one array in an LSTM: [time, batch, gates hidden].

@@ -126,6 +126,12 @@ INLINE void gru_backward(units u, backward_row r) {
   v_store(r.h + u.j, h * get(u, r.slopes, H_BY_H));
 }
 
+static void pass_by(const recurrent_sizes *n, backward_row r) {
+  for (int64_t j = 0; j < n->hidden; j++) r.h[j] += r.grad[j];
+  memset(r.input_side, 0, (size_t)(n->gates * n->hidden) * sizeof(real));
+  memset(r.hidden_side, 0, (size_t)(n->gates * n->hidden) * sizeof(real));
+}
+
 // ---- A group of rows through all the steps ----
 
 enum { MOST_ROWS = 8 * TILE_ROWS };
@@ -189,7 +195,9 @@ static void forward_group(void *context, int64_t group, int thread) {
       const int64_t at = t * step_size + (first + r) * n.hidden;
       forward_row row = {(const real *)call->from_input + at * n.gates, products + r * n.gates * p->padded, states + at,
                          states + at + step_size, .slopes = call->slopes ? (real *)call->slopes + at * SLOPES : NULL};
-      if (n.gates == LSTM_GATES) {
+      if (is_padding(call->steps, &n, t, first + r)) {
+        memcpy(row.next_h, row.h, (size_t)n.hidden * sizeof(real));
+      } else if (n.gates == LSTM_GATES) {
         row.c = states + (n.time + 1) * step_size + (first + r) * n.hidden;
         FOR_UNITS(p, lstm_cell, row);
         FOR_UNITS(p, lstm_output, row);
@@ -234,7 +242,9 @@ static void backward_group(void *context, int64_t group, int thread) {
                                 (real *)call->hidden_side + at * n.gates,
                                 (real *)call->input_sums + own * n.gates,
                                 (real *)call->hidden_sums + own * n.gates};
-      if (n.gates == LSTM_GATES) {
+      if (is_padding(call->steps, &n, t, first + r)) {
+        pass_by(&n, row);
+      } else if (n.gates == LSTM_GATES) {
         FOR_UNITS(p, lstm_backward, row);
       } else {
         FOR_UNITS(p, gru_backward, row);

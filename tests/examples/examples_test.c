@@ -163,6 +163,16 @@ static void expect_to_model_text(const char *command) {
 }
 
 Test(examples, gpt_learns_and_resumes) { expect_to_model_text("gpt --data text --epochs 2 --batch-size 1"); }
+
+// A model that has hardly learnt is unsure of every token, so any change in its logits shows.
+Test(examples, gpt_samples_the_same_tokens_with_and_without_its_cache) {
+  expect_run("gpt --data text --epochs 1 --batch-size 64", 0, "sample:");
+  cr_expect_null(strstr(output, "the quick\nthe quick"), "%s", output);
+  char *cached = strdup(strstr(output, "sample:"));
+  expect_run("gpt --data text --epochs 1 --batch-size 64 --no-cache", 0, cached);
+  free(cached);
+}
+
 Test(examples, lstm_learns_and_resumes) { expect_to_model_text("lstm --data text --epochs 2 --batch-size 1"); }
 
 Test(examples, tabular_learns_and_resumes) {

@@ -130,6 +130,11 @@ static tg_tensor call_shape_operation(player *c, int chosen) {
   GIVES(tg_permute(X, AXES));
   GIVES(tg_transpose(X, AXIS, AXIS));
   GIVES(tg_flip(X, AXES));
+  GIVES(tg_roll(X, SIZE, AXIS));
+  GIVES(tg_tile(X, AXES));
+  GIVES(tg_diag_embed(X));
+  GIVES(tg_rope(X, SIZE, REAL));
+  GIVES(tg_multinomial(X, SIZE, FLAG));
   GIVES(tg_select(X, AXIS, OFFSET));
   GIVES(tg_slice(X, AXIS, OFFSET, OFFSET, OFFSET));
   DOES(tg_split(X, FLAG ? NULL : SHAPE.at, LENGTH, AXIS, rarely(c) ? NULL : parts));
@@ -185,7 +190,9 @@ static tg_tensor call_network(player *c, int chosen) {
   GIVES((FLAG ? tg_conv2d : tg_conv_transpose2d)(RANK(4), RANK(4), MAYBE(RANK(1)), conv));
   GIVES(tg_conv1d(RANK(3), RANK(3), MAYBE(RANK(1)), (tg_conv1d_options){OPTION, OPTION, OPTION, OPTION}));
   GIVES((FLAG ? tg_max_pool2d : tg_avg_pool2d)(of_rank(c, 4, 3), pool));
-  GIVES(tg_attention(RANK(3), RANK(3), RANK(3), (tg_attention_options){FLAG, MAYBE(RANK(2)), REAL, REAL}));
+  GIVES(tg_attention(RANK(3), RANK(3), RANK(3), (tg_attention_options){FLAG, MAYBE(RANK(2)), REAL, REAL, SIZE}));
+  GIVES(tg_apply_gru_with(RANK(3), &h, tg_gru_layer(c->tape, NAME, 2, SIZE, layer),
+                          (tg_recurrent_options){MAYBE(tg_cast(RANK(1), TG_I64)), FLAG}));
   GIVES(tg_apply_lstm(RANK(3), FLAG ? &h : NULL, &cell, tg_lstm_layer(c->tape, NAME, 2, SIZE, layer)));
   GIVES(tg_apply_batch_norm(RANK(3), tg_batch_norm_layer(c->tape, NAME, SIZE, layer), FLAG));
   GIVES(tg_linear_layer(c->tape, NAME, SIZE, SIZE, layer).weight);
@@ -210,6 +217,7 @@ static tg_tensor call_engine(player *c, int chosen) {
   GIVES(tg_detach(X));
   GIVES(tg_find_param(c->tape, NAME));
   DOES(tg_assign(X, X));
+  DOES(tg_assign_slice(X, AXIS, SIZE, X));
   DOES(tg_item(X));
   DOES(tg_print(X, rarely(c) ? NULL : c->out));
   DOES(tg_set_frozen(c->tape, NAME, FLAG));

@@ -68,6 +68,17 @@ def gradients(y, upstream, xs):
     return torch.autograd.grad(y, xs, upstream, create_graph=True, materialize_grads=True)
 
 
+def packed(layer, x, lengths, states, weights, half):
+    """One half of a bidirectional layer on a packed batch: its padded result, and then its last states."""
+    rnn = torch.nn.utils.rnn
+    steps = rnn.pack_padded_sequence(x, lengths, enforce_sorted=False)
+    first = [state.repeat(2, 1, 1)[:, steps.sorted_indices] for state in states]
+    first = first if len(first) == 2 else first[0]
+    y, *last = layer(steps.data, steps.batch_sizes, first, weights * 2, True, 1, 0.0, True, True)
+    y, _ = rnn.pad_packed_sequence(rnn.PackedSequence(y, *steps[1:]), total_length=len(x))
+    return torch.cat([y.chunk(2, -1)[half], *(state[half : half + 1, steps.unsorted_indices] for state in last)])
+
+
 def run_in_torch(sample, widen=False):
     """PyTorch's results, as far as it gets, and the error that stopped it. `widen` makes all but indices f64."""
     results = {}
@@ -75,7 +86,7 @@ def run_in_torch(sample, widen=False):
     x = [each.clone().requires_grad_(i in sample.variables) for i, each in enumerate(x)]
     xs = [x[i] for i in sample.variables]
     try:
-        y = eval(sample.expression, {"torch": torch, "F": F, "x": x})
+        y = eval(sample.expression, {"torch": torch, "F": F, "packed": packed, "x": x})
         results["value"] = [y]
         if "upstream" in sample.ours and y.shape == sample.ours["upstream"][0].shape and y.is_floating_point():
             upstream = sample.ours["upstream"][0].to(y.dtype, copy=True).requires_grad_()

@@ -1,4 +1,4 @@
-// The two layers that are more than one call of their operation.
+// Layers that have more than a weight and a bias.
 #include "engine/call.h"
 #include "tapegrad/layers.h"
 #include "tapegrad/ops.h"
@@ -14,8 +14,25 @@ tg_tensor tg_apply_batch_norm(tg_tensor x, tg_batch_norm_params layer, bool trai
   return failed(tape) ? invalid(tape) : y;
 }
 
-tg_tensor tg_apply_lstm(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_recurrent_params layer) {
+tg_tensor tg_apply_lstm_with(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_recurrent_params layer,
+                             tg_recurrent_options options) {
   ENTER(TAPE_OF(x, layer.weight_ih));
   const bool has_bias = !is_none(layer.bias_ih) || !is_none(layer.bias_hh);
-  return tg_lstm(x, h, c, layer.weight_ih, layer.weight_hh, has_bias ? tg_add(layer.bias_ih, layer.bias_hh) : TG_NONE);
+  return tg_lstm_with(x, h, c, layer.weight_ih, layer.weight_hh,
+                      has_bias ? tg_add(layer.bias_ih, layer.bias_hh) : TG_NONE, options);
+}
+
+tg_tensor tg_apply_lstm(tg_tensor x, tg_tensor *h, tg_tensor *c, tg_recurrent_params layer) {
+  ENTER(TAPE_OF(x, layer.weight_ih));
+  return tg_apply_lstm_with(x, h, c, layer, (tg_recurrent_options){0});
+}
+
+tg_tensor tg_apply_gru_with(tg_tensor x, tg_tensor *h, tg_recurrent_params layer, tg_recurrent_options options) {
+  ENTER(TAPE_OF(x, layer.weight_ih));
+  return tg_gru_with(x, h, layer.weight_ih, layer.weight_hh, layer.bias_ih, layer.bias_hh, options);
+}
+
+tg_tensor tg_apply_gru(tg_tensor x, tg_tensor *h, tg_recurrent_params layer) {
+  ENTER(TAPE_OF(x, layer.weight_ih));
+  return tg_apply_gru_with(x, h, layer, (tg_recurrent_options){0});
 }

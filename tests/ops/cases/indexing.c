@@ -85,7 +85,13 @@ static long double three(const plain *in, const int64_t *at) { return (void)in, 
 static tg_tensor randperm(tg_tensor x) { return tg_sort(tg_randperm(x.tape, tg_numel(x)), 0, false, NULL); }
 static long double place(const plain *in, const int64_t *at) { return (void)in, at[0]; }
 
+static tg_tensor multinomial(tg_tensor weights) {
+  return tg_sort(tg_multinomial(weights, tg_shape(weights).at[1], false), 1, false, NULL);
+}
+static long double column(const plain *in, const int64_t *at) { return (void)in, at[1]; }
+
 static const op_case indexing_cases[] = {
+    {"multinomial", {{"a A", 1, 2, CONSTANTS}}, multinomial, .element = column, "a A"},
     {"uniform", {{"a A", .kind = INDICES, .below = "2"}}, uniform, .element = three, "a A"},
     {"normal", {{"a A", .kind = INDICES, .below = "2"}}, normal, .element = three, "a A"},
     {"randperm", {{"A", .kind = CONSTANTS}}, randperm, .element = place, "A"},

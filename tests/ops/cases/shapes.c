@@ -117,7 +117,32 @@ static long double upper(const plain *in, const int64_t *at) { return at[2] - at
 static tg_tensor masked_fill(tg_tensor x, tg_tensor mask) { return tg_masked_fill(x, mask, 7); }
 static long double filled(const long double *x) { return x[1] ? 7 : x[0]; }
 
+static tg_tensor roll_on(tg_tensor x) { return tg_roll(x, 5, -1); }
+static long double rolled_on(const plain *in, const int64_t *at) {
+  return AT(in[0], at[0], (at[1] + 5 * (in->shape.at[1] - 1)) % in->shape.at[1]);
+}
+static tg_tensor roll_back(tg_tensor x) { return tg_roll(x, -3, 0); }
+static long double rolled_back(const plain *in, const int64_t *at) {
+  return AT(in[0], (at[0] + 3) % in->shape.at[0], at[1]);
+}
+
+static tg_tensor tile_more_axes(tg_tensor x) { return tg_tile(x, TG_DIMS(2, 1, 3)); }
+static long double tiled_more(const plain *in, const int64_t *at) { return AT(in[0], at[1], at[2] % in->shape.at[1]); }
+static tg_tensor tile_fewer_axes(tg_tensor x) { return tg_tile(x, TG_DIMS(2, 2)); }
+static long double tiled_fewer(const plain *in, const int64_t *at) {
+  return AT(in[0], at[0], at[1] % in->shape.at[1], at[2] % in->shape.at[2]);
+}
+
+static long double on_the_diagonal(const plain *in, const int64_t *at) {
+  return at[1] == at[2] ? element_of(in, at) : 0;
+}
+
 static const op_case shape_cases[] = {
+    {"roll", {{"a A"}}, roll_on, .element = rolled_on, "a A", "x[0].roll(5, -1)"},
+    {"roll", {{"a+1 A"}}, roll_back, .element = rolled_back, "a+1 A", "x[0].roll(-3, 0)"},
+    {"tile", {{"a A"}}, tile_more_axes, .element = tiled_more, "2 a 3A", "x[0].tile(2, 1, 3)"},
+    {"tile", {{"a b c"}}, tile_fewer_axes, .element = tiled_fewer, "a 2b 2c", "x[0].tile(2, 2)"},
+    {"diag_embed", {{"a b"}}, tg_diag_embed, .element = on_the_diagonal, "a b b", "x[0].diag_embed()"},
     {"reshape", {{"2 A"}}, reshape, .element = reshaped, "A 2", "x[0].reshape(-1, 2)"},
     {"broadcast_to", {{"a 1 A"}}, broadcast_to, .element = repeated, "2 a 3 A", "x[0].expand(2, -1, 3, -1)"},
     {"permute", {{"a b A"}}, permute, .element = permuted, "A a b", "x[0].permute(-1, 0, 1)"},

@@ -1,5 +1,5 @@
 // LSTM and GRU: states, saturated gates, edges and errors.
-#include "tests/support/expect.h"
+#include "tests/support/both_sweeps.h"
 
 TAPE_SUITE(recurrent);
 
@@ -20,6 +20,52 @@ Test(recurrent, a_sequence_can_be_run_in_pieces) {
   EXPECT_SHAPE(c, TG_DIMS(3, 5));
   tg_backward(tg_sum(tg_concat(pieces, 3, 0)));
   EXPECT_SAME(tg_grad(weight_hh), tg_derivative(tg_sum(whole), weight_hh), 1e-5);
+}
+
+static tg_tensor apply(bool is_lstm, tg_tensor x, tg_tensor *h, tg_recurrent_params layer,
+                       tg_recurrent_options options) {
+  return is_lstm ? tg_apply_lstm_with(x, h, NULL, layer, options) : tg_apply_gru_with(x, h, layer, options);
+}
+
+Test(recurrent, each_sequence_of_a_padded_batch_runs_as_it_would_alone) {
+  enum { TIME = 6, BATCH = 4 };
+  const tg_tensor lengths = VECTOR(TG_U8, 3, TIME, 0, 1);
+  const tg_tensor padding =
+      tg_ge(tg_reshape(tg_arange(t, TG_U8, 0, TIME, 1), TG_DIMS(-1, 1, 1)), tg_unsqueeze(lengths, 1));
+  const tg_tensor x = tg_variable_from(tg_masked_fill(random_variable(TG_DIMS(TIME, BATCH, 2)), padding, NAN));
+  const tg_recurrent_params layers[] = {tg_gru_layer(t, "gru", 2, 19, (tg_layer_options){0}),
+                                        tg_lstm_layer(t, "lstm", 2, 19, (tg_layer_options){0})};
+  for (int variant = 0; variant < 4; variant++) {
+    const bool is_lstm = variant % 2, reverse = variant / 2;
+    const tg_recurrent_params layer = layers[is_lstm];
+    tg_tensor h = TG_NONE, alone[BATCH], last[BATCH] = {{0}};
+    const tg_tensor y = apply(is_lstm, x, &h, layer, (tg_recurrent_options){lengths, reverse});
+    for (int i = 0; i < BATCH; i++) {
+      const int64_t length = (int64_t)value_at(lengths, i);
+      const tg_dims flipped = {reverse, {0}};
+      const tg_tensor own = tg_flip(tg_slice(tg_slice(x, 1, i, i + 1, 1), 0, 0, length, 1), flipped);
+      alone[i] = is_lstm ? tg_apply_lstm(own, &last[i], NULL, layer) : tg_apply_gru(own, &last[i], layer);
+      alone[i] = tg_pad(tg_flip(alone[i], flipped), TG_DIMS(0, 0, 0, 0, 0, TIME - length), 0);
+    }
+    const tg_tensor got = tg_add(y, h), expected = tg_add(tg_concat(alone, BATCH, 1), tg_concat(last, BATCH, 0));
+    EXPECT_SAME(got, expected, 1e-6);
+    const tg_tensor inputs[] = {x, layer.weight_ih, layer.weight_hh, layer.bias_hh};
+    for (int i = 0; i < 4; i++)
+      EXPECT_SAME_GRADIENT(got, TG_NONE, inputs[i], gradient_by(false, expected, TG_NONE, inputs[i]), 1e-5);
+  }
+}
+
+Test(recurrent, bad_lengths_are_named) {
+  const tg_tensor x = zeros(TG_DIMS(5, 2, 3));
+  const tg_recurrent_params layer = tg_gru_layer(t, "gru", 3, 4, (tg_layer_options){0});
+  EXPECT_ERROR(tg_apply_gru_with(x, NULL, layer, (tg_recurrent_options){VECTOR(TG_I32, 5, 6)}), TG_ERROR_INDEX,
+               "sequence 1 has length 6");
+  EXPECT_ERROR(tg_apply_gru_with(x, NULL, layer, (tg_recurrent_options){VECTOR(TG_I8, -1, 1)}), TG_ERROR_INDEX,
+               "length -1");
+  EXPECT_ERROR(tg_apply_gru_with(x, NULL, layer, (tg_recurrent_options){VECTOR(TG_I32, 5)}), TG_ERROR_SHAPE,
+               "must be [batch]");
+  EXPECT_ERROR(tg_apply_gru_with(x, NULL, layer, (tg_recurrent_options){VECTOR(TG_F32, 5, 5)}), TG_ERROR_DTYPE,
+               "must be integers");
 }
 
 // One step of one unit, whose input and output gates are at `gate` and whose candidate is at `candidate`.

@@ -227,3 +227,41 @@ Test(shapes, masks_drop_nan_and_inf) {
   EXPECT_ERROR(tg_flip(x, TG_DIMS(0, -2)), TG_ERROR_SHAPE, "twice");
   EXPECT_SAME(tg_flip(x, TG_NO_DIMS), x, 0);
 }
+
+Test(shapes, roll_tile_and_diag_embed_at_their_edges) {
+  const tg_tensor x = VECTOR(TG_U8, 1, 2, 3), scalar = tg_full(t, TG_F32, TG_NO_DIMS, 7);
+  EXPECT_VALUES(tg_roll(x, INT64_MAX, 0), 3, 1, 2);
+  EXPECT_VALUES(tg_roll(x, INT64_MIN, 0), 3, 1, 2);
+  EXPECT_VALUES(tg_roll(x, -3, 0), 1, 2, 3);
+  EXPECT_SHAPE(tg_roll(tg_slice(x, 0, 0, 0, 1), 1, 0), TG_DIMS(0));
+  EXPECT_VALUES(tg_tile(scalar, TG_DIMS(2)), 7, 7);
+  EXPECT_SHAPE(tg_tile(x, TG_DIMS(2, 0)), TG_DIMS(2, 0));
+  EXPECT_SHAPE(tg_tile(x, TG_DIMS(1, 1)), TG_DIMS(1, 3));
+  EXPECT_SHAPE(tg_tile(x, TG_DIMS(2, 1, 1, 1, 1, 1, 1, 2)), TG_DIMS(2, 1, 1, 1, 1, 1, 1, 6));
+  EXPECT_ERROR(tg_tile(x, TG_DIMS(-1)), TG_ERROR_SHAPE, "negative");
+  EXPECT_ERROR(tg_tile(x, TG_DIMS(1LL << 55)), TG_ERROR_SHAPE, "overflows");
+  EXPECT_VALUES(tg_diag_embed(VECTOR(TG_F32, NAN, 2)), NAN, 0, 0, 2);
+  EXPECT_ERROR(tg_diag_embed(scalar), TG_ERROR_SHAPE, "rank 0");
+}
+
+Test(shapes, assign_slice_overwrites_only_its_part) {
+  const tg_tensor state = tg_state("cache", tg_zeros(t, TG_F16, TG_DIMS(2, 3), NULL));
+  const tg_tensor column = TENSOR(TG_F32, TG_DIMS(2, 1), 1, 2), before = tg_select(state, 0, 0);
+  const uint32_t count = node_count();
+  tg_assign_slice(state, 1, 1, column);
+  tg_assign_slice(state, -1, -1, column);
+  cr_expect_eq(node_count(), count);
+  tg_assign_slice(state, 0, 0, tg_reshape(state, TG_DIMS(2, 3)));
+  EXPECT_VALUES(state, 0, 1, 1, 0, 2, 2);
+  EXPECT_VALUES(before, 0, 0, 0);
+  EXPECT_ERROR(tg_assign_slice(state, 1, 3, column), TG_ERROR_INDEX, "does not fit from 3 on along axis 1");
+  EXPECT_ERROR(tg_assign_slice(state, 1, INT64_MIN, column), TG_ERROR_INDEX, "does not fit");
+  EXPECT_ERROR(tg_assign_slice(state, 0, 0, column), TG_ERROR_SHAPE, "may differ only along axis 0");
+  EXPECT_ERROR(tg_assign_slice(column, 0, 0, column), TG_ERROR_ARGUMENT, "not a variable or a state");
+  EXPECT_ERROR(tg_assign_slice(tg_state("n", VECTOR(TG_I32, 1)), 0, 0, VECTOR(TG_F32, 1)), TG_ERROR_DTYPE, "tg_cast");
+  EXPECT_VALUES(state, 0, 1, 1, 0, 2, 2);
+
+  const tg_tensor x = tg_variable_from(VECTOR(TG_F32, 1, 2)), y = tg_sum(tg_square(x));
+  tg_assign_slice(x, 0, 1, VECTOR(TG_F32, 5));
+  EXPECT_ERROR(tg_backward(y), TG_ERROR_STALE, "overwritten");
+}
