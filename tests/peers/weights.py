@@ -92,7 +92,8 @@ def agrees(program, name, model, x, folder):
     good = True
     for mode, direction in [("load", "from PyTorch"), ("train", "to PyTorch")]:
         subprocess.run([program, name, mode, weights, inputs, logits], check=True)
-        model.load_state_dict(load_file(weights), strict=True)
+        if mode == "train":
+            model.load_state_dict(load_file(weights), strict=True)
         expected = model.eval()(x).detach().numpy()
         difference = np.abs(np.load(logits) - expected).max()
         print(f"{name} {direction}: logits up to {np.abs(expected).max():.2g} differ by {difference:.2g}")
