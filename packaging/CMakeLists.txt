@@ -43,7 +43,7 @@ set(CMAKE_UNITY_BUILD OFF)
 unset(CMAKE_C_STANDARD)
 include_directories(BEFORE "${root}" "${root}/include")
 add_compile_options(-std=c11 -D_XOPEN_SOURCE=700 -w -fno-lto -fno-fast-math -ffp-contract=off -fno-math-errno -fexceptions
-                    -fvisibility=hidden -fno-semantic-interposition "$<$<NOT:$<CONFIG:Debug>>:-O2;-DNDEBUG>")
+                    -fvisibility=hidden -fno-semantic-interposition "$<IF:$<CONFIG:Debug>,-O0,-O2;-DNDEBUG>")
 
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
