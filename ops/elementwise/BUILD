@@ -5,7 +5,6 @@ load("//tools:rules.bzl", "tg_library")
 tg_library(
     name = "elementwise",
     srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
     visibility = [
         "//ops:__subpackages__",
         "//tests:__subpackages__",
