@@ -59,6 +59,11 @@ def mixed_types(m):
     return m.ours.dtype == common and any(x.dtype == m.theirs.dtype for x in m.sample.inputs)
 
 
+@rule("mixed types", "dtype", "solve_triangular")
+def type_of_the_triangle(m):
+    return m.ours.dtype == torch.float64 == m.sample.inputs[1].dtype
+
+
 FLOAT_LAYERS = r"linear|conv.*|(max|avg)_pool2d|dropout"
 
 
@@ -168,6 +173,20 @@ def beside_infinity(m):
     y = m.sample.ours["value"][0]
     overflowed = y.isposinf() if m.sample.function.startswith("logsumexp") else ~y.isfinite()
     return is_derivative(m) and overflowed.any() & m.ours.isnan()
+
+
+def has_non_finite_input(m):
+    return not all(x.isfinite().all() for x in m.sample.inputs)
+
+
+@rule("matrices that are not finite", "error", "cholesky|eigh")
+def nan_is_no_error(m):
+    return has_non_finite_input(m) and (not m.sample.error or "positive definite" in m.sample.error)
+
+
+@rule("matrices that are not finite", "elements", "det|einsum")
+def nan_for_infinity(m):
+    return has_non_finite_input(m) & m.ours.isnan() & m.theirs.isinf()
 
 
 # ---- Second derivatives ----

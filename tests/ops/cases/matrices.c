@@ -13,10 +13,10 @@ static tg_tensor shifted(tg_tensor a, diagonal kind) {
   tg_tensor added = tg_eye(a.tape, TG_I64, n, n);
   if (kind == EXCHANGING) added = tg_flip(added, TG_DIMS(0));
   if (kind == RISING) added = tg_mul(added, tg_arange(a.tape, TG_I64, 1, (double)n + 1, 1));
-  return tg_add(a, tg_mul_scalar(tg_cast(added, tg_dtype_of(a)), WEIGHT));
+  return tg_add(a, tg_cast(tg_mul_scalar(added, WEIGHT), real_type(tg_dtype_of(a))));
 }
 
-#define SHIFTED(added) "(x[0] + 16.0 * (" added ").to(x[0].dtype))"
+#define SHIFTED(added) "(x[0] + (16 * " added ").to(torch.promote_types(x[0].dtype, torch.float32)))"
 #define EYE "torch.eye(x[0].shape[-1])"
 #define T_LEVEL SHIFTED(EYE)
 #define T_EXCHANGING SHIFTED(EYE ".flip(0)")
