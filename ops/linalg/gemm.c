@@ -8,6 +8,7 @@
 KERNEL_TABLE(multiply_by_tiles, const product *);
 KERNEL_TABLE(multiply_by_dots, const product *, bool);
 KERNEL_TABLE(multiply_by_rows, const product *, bool);
+KERNEL_TABLE(multiply_by_elements, const product *);
 KERNEL_TABLE(transpose_matrix, void *, int64_t, const void *, int64_t, int64_t, int64_t);
 
 // ---- The method, which depends on the whole product alone ----
@@ -148,8 +149,18 @@ static void multiply(const tg_tape *tape, tg_dtype dtype, const product *p, meth
 
 size_t tgi_room_for(tg_dtype dtype, const product *p) { return room_for(dtype, p, choose(dtype, p)); }
 
+// The first test keeps the second from overflowing.
+static bool is_tiny(const product *p) {
+  enum { MOST_STEPS = 48 };
+  return (p->m | p->n | p->k) < MOST_STEPS && p->m * p->n * (p->k + 2) <= MOST_STEPS && !p->a.half && !p->b.half;
+}
+
 void tgi_multiply_here(const tg_tape *tape, tg_dtype dtype, const product *p) {
-  multiply(tape, dtype, p, choose(dtype, p));
+  if (is_tiny(p)) {
+    DISPATCH(multiply_by_elements, tape, dtype)(p);
+  } else {
+    multiply(tape, dtype, p, choose(dtype, p));
+  }
 }
 
 // ---- On several ----
@@ -176,6 +187,10 @@ static void multiply_strip(void *context, int64_t index, int thread) {
 
 void tgi_multiply(tg_tape *tape, tg_dtype dtype, const product *p) {
   enum { MANY_ROWS = 64 };
+  if (is_tiny(p)) {
+    tgi_multiply_here(tape, dtype, p);
+    return;
+  }
   plan job = {tape, dtype, p, choose(dtype, p)};
   // Each thread takes one strip of c. Rows are preferred: a thread then keeps to the same rows of a batch, or of a
   // weight, from one operation to the next.

@@ -191,4 +191,20 @@ KERNEL(multiply_by_rows)(const product *p, bool flipped) {
   }
 }
 
+// ---- For a handful of terms in all, which would not repay any preparation ----
+
+KERNEL(multiply_by_elements)(const product *p) {
+  const matrix a = p->a, b = p->b;
+  const real *bias = p->bias, sign = p->negate ? -1 : 1;
+  real *c = p->c;
+  for (int64_t i = 0; i < p->m; i++, c += p->c_row_stride) {
+    for (int64_t j = 0; j < p->n; j++) {
+      const real *left = (const real *)a.data + i * a.row_stride, *right = (const real *)b.data + j * b.column_stride;
+      real sum = bias ? bias[j] : 0;
+      for (int64_t k = 0; k < p->k; k++) sum += left[k * a.column_stride] * right[k * b.row_stride];
+      c[j] = p->add ? c[j] + sign * sum : sign * sum;
+    }
+  }
+}
+
 #endif

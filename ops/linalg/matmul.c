@@ -113,6 +113,10 @@ static void multiply_batch(batched_product *job) {
   enum { CALL_NANOSECONDS = 40, RUN_NANOSECONDS = 4000 };
   job->run = job->count = count_of(job->batch);
   if (job->count == 0) return;
+  if (job->count == 1 && is_float(job->dtype)) {
+    tgi_multiply(job->tape, job->dtype, &job->p);
+    return;
+  }
   for (int i = 0; i < 3; i++) job->strides[i] = tgi_broadcast_strides(job->own_batch[i], job->batch);
   const double each = CALL_NANOSECONDS + product_nanoseconds(job->p.m, job->p.n, job->p.k);
   const int threads =
