@@ -23,8 +23,11 @@ typedef struct {
   int budget;  // how many more the interval may have
 } tracer;
 
+// With whole ends, this form hits 0 and the other whole numbers exactly.
 static double even_x(const study *s, int i) {
-  return i == POINTS - 1 ? s->view.to : s->view.from + (s->view.to - s->view.from) * (i / (POINTS - 1.0));
+  const double from = s->view.from, to = s->view.to, weighed = from * (POINTS - 1 - i) + to * i;
+  if (i == 0 || i == POINTS - 1) return i ? to : from;
+  return isfinite(weighed) ? fmin(fmax(weighed / (POINTS - 1), from), to) : from + (to - from) * (i / (POINTS - 1.0));
 }
 
 // values[k * stride] is derivative k. log(x) has no slope where it has no value.
@@ -45,23 +48,34 @@ static point point_at(const tracer *t, double x) {
 
 // ---- The scale ----
 
-// Closes in on the highest point, or with a sign of -1 the lowest. Infinite if that keeps growing, as at a pole.
+// NaN outside the range.
+static point point_within(const tracer *t, double x) {
+  return x >= t->study->view.from && x <= t->study->view.to ? point_at(t, x) : (point){x, NAN};
+}
+
+// Whether the curve still grows as it nears x from one side. The value at x itself may be anything.
+static bool grows_towards(const tracer *t, double x, double offset, double sign, double spread) {
+  const double far = point_within(t, x + offset / 0x1p13).y, near = point_within(t, x + offset / 0x1p20).y;
+  return sign * (near - far) > fmax(spread, fabs(far)) / 100;
+}
+
+// Closes in on the highest point, or with a sign of -1 the lowest. Infinite at a pole.
 static double find_extreme(const tracer *t, double sign, double spread) {
-  const tg_view *view = &t->study->view;
+  const double interval = (t->study->view.to - t->study->view.from) / (POINTS - 1);
   point best = {0, NAN};
   for (int i = 0; i < POINTS; i++) {
     if (isfinite(t->even[i]) && !(sign * best.y >= sign * t->even[i])) best = (point){even_x(t->study, i), t->even[i]};
   }
-  double reach = (view->to - view->from) / (POINTS - 1), halfway = best.y;
-  for (int depth = 0; depth < DEEPEST && isfinite(best.y); depth++) {
-    reach /= 2;
-    const point left = point_at(t, fmax(best.x - reach, view->from)),
-                right = point_at(t, fmin(best.x + reach, view->to));
+  for (int depth = 1; depth <= DEEPEST && isfinite(best.y); depth++) {
+    const double reach = ldexp(interval, -depth);
+    const point left = point_within(t, best.x - reach), right = point_within(t, best.x + reach);
+    if (fmax(fabs(left.y - best.y), fabs(right.y - best.y)) <= spread * UNSEEN) return best.y;
     if (sign * left.y > sign * best.y) best = left;
     if (sign * right.y > sign * best.y) best = right;
-    if (depth == DEEPEST / 2) halfway = best.y;
   }
-  return fabs(best.y - halfway) > fmax(spread, fabs(halfway)) / 100 ? sign * INFINITY : best.y;
+  const bool is_pole =
+      grows_towards(t, best.x, interval, sign, spread) || grows_towards(t, best.x, -interval, sign, spread);
+  return is_pole ? sign * INFINITY : best.y;
 }
 
 static int ascending(const void *a, const void *b) {
@@ -97,7 +111,7 @@ static void choose_scale(const tracer *t, double noise) {
     high = find_extreme(t, 1, spread);
     if (isinf(low)) low = fmax(lower - 2 * spread, -DBL_MAX);
     if (isinf(high)) high = fmin(upper + 2 * spread, DBL_MAX);
-    margin = high / 20 - low / 20;
+    if (low < high) margin = high / 20 - low / 20;
   }
   t->curve->low = fmax(low - margin, -DBL_MAX);
   t->curve->high = fmin(high + margin, DBL_MAX);
@@ -147,8 +161,17 @@ static void refine(tracer *t, point a, point b, int depth) {
 
 static point even_point(const tracer *t, int i) { return (point){even_x(t->study, i), t->even[i]}; }
 
+// One undefined point in a smooth curve, as sin(x)/x has. Closer in there is only rounding error to find.
+static bool is_hole(const tracer *t, int i) {
+  if (i < 2 || i > POINTS - 3 || !isnan(t->even[i])) return false;
+  const double *y = t->even + i, unseen = (t->curve->high - t->curve->low) * UNSEEN;
+  const double from_left = 2 * y[-1] - y[-2], from_right = 2 * y[1] - y[2], between = (y[-1] + y[1]) / 2;
+  return fabs(from_left - between) + fabs(from_right - between) <= 16 * unseen;
+}
+
 static bool bends_at(const tracer *t, int i) {
-  return i > 0 && i < POINTS - 1 && !is_straight(t, even_point(t, i - 1), even_point(t, i), even_point(t, i + 1));
+  if (i == 0 || i == POINTS - 1 || is_hole(t, i - 1) || is_hole(t, i) || is_hole(t, i + 1)) return false;
+  return !is_straight(t, even_point(t, i - 1), even_point(t, i), even_point(t, i + 1));
 }
 
 static void trace(tracer *t) {
@@ -171,7 +194,7 @@ bool tgi_trace_curves(study *s, int first, int last, curves *c) {
   SCOPED double *even = tgi_pool_take(tape, (int64_t)(last + 1) * POINTS, sizeof *even);
   SCOPED point *points = tgi_pool_take(tape, MOST_POINTS, sizeof *points);
   for (int i = 0; i < POINTS && !failed(tape); i++) evaluate(s, even_x(s, i), last, even + i, POINTS);
-  const double rounding = tg_dtype_of(s->given[s->view.along]) == TG_F64 ? 1e-13 : 1e-5;
+  const double rounding = tg_dtype_of(s->given[s->view.along]) == TG_F64 ? 1e-9 : 1e-5;
   double noise = 0;
   for (int k = 0; k <= last && !failed(tape); k++) {
     tracer t = {s, k, even + (int64_t)k * POINTS, &c->at[k], points};

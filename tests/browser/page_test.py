@@ -269,6 +269,15 @@ class Page(unittest.TestCase):
         self.press("f")
         self.assert_in_view(".box")
 
+    def test_a_pinch_zooms(self):
+        self.use(PHONE)
+        self.open("forty")
+        width = self.bounds("#graph")[0]["width"]
+        for kind, reach in [("touchStart", 40), ("touchMove", 60), ("touchMove", 80), ("touchEnd", 0)]:
+            fingers = [{"x": 195 + side * reach, "y": 300, "id": side + 1} for side in (-1, 1) if reach]
+            self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        self.assertAlmostEqual(self.bounds("#graph")[0]["width"], 2 * width, delta=2)
+
     def test_a_phone_has_room_for_the_graph_and_for_fingers(self):
         self.use(PHONE)
         for name in ["example", "slider"]:

@@ -127,6 +127,8 @@ Test(command, plots) {
   expect_run("tapegrad plot 'exp(-x^2) * 700' x=-2000..2001 --order 0", 0, ">600<");  // but a narrow peak does
   expect_run("tapegrad plot 'sin(x)^2 + cos(x)^2' x=-3..3", 0, "<svg");               // and rounding does not
   EXPECT_LACKS(output, "e-1");
+  expect_run("tapegrad plot '(x^2 - 1)/(x - 1)' x=-2..4", 0, "<svg");
+  EXPECT_LACKS(output, "e-0");
 }
 
 Test(command, a_plot_breaks_at_jumps_and_runs_to_the_edge_at_poles) {
@@ -134,6 +136,10 @@ Test(command, a_plot_breaks_at_jumps_and_runs_to_the_edge_at_poles) {
   cr_expect(stairs.pieces == 6 && stairs.steepest == 0);
   cr_expect(branches.pieces == 3 && branches.ends_at_edge == 4);
   cr_expect_eq(plotted("'x + 0.05 (x > 0.123)' x=-1..1").pieces, 2);
+  cr_expect_eq(plotted("'tan(x)' x=-pi..pi").ends_at_edge, 4);  // whose poles are among the points
+  cr_expect_eq(plotted("'x == 0' x=-1..1").pieces, 3);
+  const line_facts hole = plotted("'(1 - cos(x))/x^2' x=-9..9");
+  cr_expect(hole.pieces == 2 && hole.steepest < 100);
   cr_expect_eq(plotted("'sign(x)' x=-1..1").pieces, 3);
   cr_expect_eq(plotted("'log(|x - 0.1234|)' x=-1..1").ends_at_edge, 2);
   cr_expect_eq(plotted("'tanh(5000 x)' x=-1..1.1").pieces, 1);

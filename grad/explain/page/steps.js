@@ -80,7 +80,7 @@ function lastStep({entries, contributions, conclusions, heading, problem, unlist
   const rows = conclusions.map(({label, value, note}) => ({text: label, numbers: ` = ${value}`, note, warns: problem}));
   if (unlistedVariables) rows.push({text: `and ${unlistedVariables} more variables`, numbers: ""});
   const focus = indicesOf(entries, (entry) => entry.kind === "variable"),
-    notes = conclusions.filter((each) => each.note).map(({label, note}) => `${label}: ${note}.`);
+    notes = conclusions.filter((each) => each.note).map(({label, note}) => `${label} (${note})`);
   const usual = "The gradient: one sweep has given the derivative with respect to every variable.";
   return {
     section: "Result",
