@@ -17,6 +17,7 @@ cc_library(
         "//grad/check",
         "//grad/explain",
         "//include",
+        "//program",
         "//train",
     ],
 )

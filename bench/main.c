@@ -1,8 +1,10 @@
-// workloads [--width F] [--batch N] [--odd 1] [--seconds F] [--cpu-time] NAME...
+// workloads [--width F] [--batch N] [--odd 1] [--seconds F] [--cpu-time] [--program] [--plan] NAME...
 //
-// Prints one JSON line a workload: the median microseconds of a step (forward, backward and update), the fastest step,
-// the losses of the first, second and tenth steps, and the peak memory of the process so far. Each is timed for
+// Prints one JSON line a workload: the median microseconds of a step (forward, backward and update), the fastest and
+// the first step, the losses of the first, second and tenth, and the peak memory of the tape and of the process so far.
+// Each is timed for
 // --seconds. On a busy machine, --cpu-time leaves out the time that the process spends waiting for a core.
+// With --program the step is run by tg_run, and --plan lists its plan too.
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,7 @@ typedef struct {
   scale by;
   double seconds;
   clockid_t clock;
+  bool as_program, shows_plan;
 } settings;
 
 typedef struct {
@@ -24,6 +27,7 @@ typedef struct {
   tg_tape *tape;
   model net;
   tg_optimizer *optimizer;
+  tg_program *program;
   tg_tensor *scalars;  // for a sum of terms, which has no model
   int scalar_count;
   double gradient_sum;
@@ -53,6 +57,8 @@ static double step(trial *t) {
   tg_tensor loss;
   if (t->scalars) {
     loss = differentiate_sum(t);
+  } else if (t->program) {
+    tg_run(t->program, t->net.batch, &loss);
   } else {
     train(t->net.batch, &loss, t);
   }
@@ -84,7 +90,10 @@ static int ascending(const void *a, const void *b) {
 
 static void measure(trial *t, const settings *how) {
   double losses[WARM_UP_STEPS], times[MOST_STEPS], total = 0;
-  for (int i = 0; i < WARM_UP_STEPS; i++) losses[i] = step(t);
+  const double began = seconds(how->clock);
+  losses[0] = step(t);
+  const double first = seconds(how->clock) - began;
+  for (int i = 1; i < WARM_UP_STEPS; i++) losses[i] = step(t);
   int count = 0;
   do {
     const double start = seconds(how->clock);
@@ -94,6 +103,7 @@ static void measure(trial *t, const settings *how) {
   qsort(times, (size_t)count, sizeof *times, ascending);
   printf("{\"workload\": \"%s\", \"us\": %.2f, \"least_us\": %.2f, ", t->what->name, 1e6 * times[count / 2],
          1e6 * times[0]);
+  printf("\"first_us\": %.0f, \"tape_mb\": %.2f, ", 1e6 * first, (double)tg_tape_peak_memory(t->tape) / 1e6);
   printf("\"loss1\": %.17g, \"loss2\": %.17g, \"loss10\": %.17g, \"peak_mb\": %.1f}\n", losses[0], losses[1],
          t->scalars ? t->gradient_sum : losses[WARM_UP_STEPS - 1], peak_megabytes());
 }
@@ -117,10 +127,13 @@ static bool run(const workload *what, const settings *how) {
   } else {
     make_model(t.tape, what->loss, how->by, &t.net);
     t.optimizer = optimizer_for(&t);
+    if (how->as_program) t.program = tg_compile(t.tape, train, t.net.input_count, 1, &t);
   }
   if (t.scalars || t.optimizer) measure(&t, how);
+  if (t.program && how->shows_plan) tg_print_program(t.program, stderr);
   const bool ok = tg_tape_status(t.tape) == TG_OK;
   free(t.scalars);
+  tg_program_free(t.program);
   tg_optimizer_free(t.optimizer);
   tg_tape_free(t.tape);
   return ok;
@@ -137,8 +150,9 @@ static const workload *find(const char *name) {
 }
 
 int main(int argc, char **argv) {
-  static const struct option OPTIONS[] = {{"width", 1, NULL, 'w'},   {"batch", 1, NULL, 'b'},    {"odd", 1, NULL, 'o'},
-                                          {"seconds", 1, NULL, 's'}, {"cpu-time", 0, NULL, 'c'}, {0}};
+  static const struct option OPTIONS[] = {
+      {"width", 1, NULL, 'w'},    {"batch", 1, NULL, 'b'},   {"odd", 1, NULL, 'o'},  {"seconds", 1, NULL, 's'},
+      {"cpu-time", 0, NULL, 'c'}, {"program", 0, NULL, 'p'}, {"plan", 0, NULL, 'l'}, {0}};
   settings how = {{1, 1, 0}, 1, CLOCK_MONOTONIC};
   bool ok = true;
   for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1; ok &= option != '?') {
@@ -147,11 +161,15 @@ int main(int argc, char **argv) {
     if (option == 'o') how.by.odd = strtol(optarg, NULL, 10) != 0;
     if (option == 's') how.seconds = strtod(optarg, NULL);
     if (option == 'c') how.clock = CLOCK_PROCESS_CPUTIME_ID;
+    how.as_program |= option == 'p' || option == 'l';
+    how.shows_plan |= option == 'l';
   }
   ok &= how.by.width >= 0.125 && how.by.width <= 100 && how.by.batch >= 1 && how.by.batch <= 1000 && how.seconds > 0;
   if (!ok || optind == argc) {
-    fputs("usage: workloads [--width 0.125..100] [--batch 1..1000] [--odd 1] [--seconds F] [--cpu-time] NAME...\n",
-          stderr);
+    fputs(
+        "usage: workloads [--width 0.125..100] [--batch 1..1000] [--odd 1] [--seconds F] [--cpu-time] [--program] "
+        "[--plan] NAME...\n",
+        stderr);
     return 2;
   }
   for (int i = optind; i < argc && ok; i++) {

@@ -11,6 +11,11 @@
 #define ENTER_AS(tape, name) ENTER_FROM(tape, name, __builtin_return_address(0))
 #define ENTER_FROM(tape, name, caller) AT_EXIT(leave_call) tg_tape *entered_tape = enter_call(tape, name, caller)
 
+// The same for one that a program's function may not call.
+#define ENTER_UNTRACED(tape) \
+  ENTER(tape);               \
+  tgi_refuse_if_traced(tape)
+
 // Whatever the block does to tape->modes is undone.
 #define KEEP_MODES(tape) AT_EXIT(restore_modes) kept_modes kept = {tape, (tape)->modes}
 #define KEEP_MODES_AND_RANDOM(tape) AT_EXIT(restore_modes) kept_modes kept = {tape, (tape)->modes, true, (tape)->random}
@@ -29,6 +34,8 @@ static inline tg_status status_of(const tg_tape *tape) { return tape ? tape->sta
 
 // The handler waits until the public call ends, when nothing is half done.
 void tgi_call_handler(tg_tape *tape) __attribute__((cold));
+// True, with the tape failed, if a function is being traced.
+bool tgi_refuse_if_traced(tg_tape *tape);
 void tgi_print_error(const char *message, void *context);
 
 static inline tg_tape *enter_call(tg_tape *tape, const char *name, const void *caller) {

@@ -60,6 +60,12 @@ node *tgi_refuse_handle(tg_tape *tape, tg_tensor x) {
   return NULL;
 }
 
+bool tgi_refuse_if_traced(tg_tape *tape) {
+  if (!tape || !tape->modes.trace) return false;
+  tgi_fail(tape, TG_ERROR_ARGUMENT, "a program's function cannot make this call; make it before or after tg_run");
+  return true;
+}
+
 void tgi_print_error(const char *message, void *context) {
   (void)context;
   fprintf(stderr, "tapegrad: %s\n", message);

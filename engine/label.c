@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "engine/operation.h"
 #include "engine/source.h"
+#include "engine/trace.h"
 #include "engine/variable.h"
 
 typedef struct label {
@@ -55,6 +55,7 @@ tg_tensor tg_label(tg_tensor x, const char *text) {
   }
   tgi_pool_give(x.tape, entry->text);
   entry->text = copy;
+  if (x.tape->modes.trace) x.tape->modes.trace->labels(x.tape->modes.trace, node_at(x.tape, x.index), text);
   return x;
 }
 

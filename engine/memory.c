@@ -199,15 +199,15 @@ void tgi_give_back(const void *address_of_buffer) {
 
 // ---- The whole ----
 
-static void free_arena(tg_tape *tape, arena *from) {
+void tgi_free_arena(tg_tape *tape, arena *from) {
   tgi_arena_rewind(from, 0);
   while (from->current && from->current->previous) from->current = from->current->previous;
   free_blocks(tape, &from->current);
 }
 
 void tgi_free_memory(tg_tape *tape) {
-  free_arena(tape, &tape->memory.values);
-  free_arena(tape, &tape->memory.scratch);
+  tgi_free_arena(tape, &tape->memory.values);
+  tgi_free_arena(tape, &tape->memory.scratch);
   free_unused(tape);
 }
 

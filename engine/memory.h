@@ -26,6 +26,7 @@ void *tgi_allocate(tg_tape *tape, size_t bytes);
 void tgi_release(tg_tape *tape, void *memory, size_t bytes);
 
 void *tgi_arena_take(tg_tape *tape, arena *from, size_t bytes);
+void tgi_free_arena(tg_tape *tape, arena *from);
 void tgi_arena_move_back(arena *from, size_t position);
 static inline void tgi_arena_rewind(arena *from, size_t position) {
   if (position != from->position) tgi_arena_move_back(from, position);

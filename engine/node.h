@@ -39,7 +39,8 @@ struct node {
   bool needs_grad : 1;  // a variable, or recorded from one
   bool is_scalar : 1;   // of rank 0
   bool has_body : 1;
-  unsigned : 5;
+  bool is_unknown : 1;  // it has no elements yet: see engine/trace.h
+  unsigned : 4;
 };
 
 static inline void *data_of(const node *n) { return n->has_body ? n->body->data : (void *)&n->value; }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/trace.h"
 #include "engine/trap.h"
 
 static bool attach_inputs(tg_tape *tape, node *y, const tg_tensor *inputs, int count) {
@@ -15,6 +16,8 @@ static bool attach_inputs(tg_tape *tape, node *y, const tg_tensor *inputs, int c
     from_variable |= y->in[i]->needs_grad;
   }
   y->input_count = count;
+  for (int i = 0; tape->modes.trace && i < count; i++) y->is_unknown |= is_open(y->in[i]);
+  if (tape->modes.trace) y->is_unknown |= from_variable || y->op->has_effect;
   y->needs_grad = from_variable && tape->modes.recording && y->op->backward;
   return true;
 }
@@ -28,14 +31,15 @@ tg_tensor tgi_record(tg_tape *tape, const operation *op, const tg_tensor *inputs
         capture ? memcpy(y->body + 1, capture, op->capture_size) : memset(y->body + 1, 0, op->capture_size);
   }
   if (attach_inputs(tape, y, inputs, count) && op->shape) op->shape(tape, y);
-  if (!failed(tape) && op->forward) op->forward(tape, y);
-  if (!failed(tape) && tape->modes.trapping) tgi_trap_value(tape, y);
+  if (!failed(tape) && op->forward && !y->is_unknown) op->forward(tape, y);
+  if (!is_float(y->dtype)) y->needs_grad = false;
+  if (!failed(tape) && tape->modes.trace) tape->modes.trace->recorded(tape->modes.trace, y);
+  if (!failed(tape) && tape->modes.trapping && !tape->modes.trace) tgi_trap_value(tape, y);
   tgi_arena_rewind(&tape->memory.scratch, 0);
   if (failed(tape)) {
     tgi_truncate(tape, y->index);
     return invalid(tape);
   }
-  if (!is_float(y->dtype)) y->needs_grad = false;
   return handle_of(tape, y);
 }
 
@@ -61,11 +65,16 @@ static bool give_shape(tg_tape *tape, node *y, const tg_dims *shape) {
 bool tgi_give_value(tg_tape *tape, node *y, tg_dtype dtype, const tg_dims *shape) {
   if (!give_shape(tape, y, shape)) return false;
   y->dtype = dtype;
+  if (y->is_unknown) return true;
   y->body->data = tgi_keep(tape, larger(y->body->numel, 1), size_of(dtype));
   return y->body->data != NULL;
 }
 
 bool tgi_give_view(tg_tape *tape, node *y, const node *x, const tg_dims *shape, int64_t first) {
+  if (tape->modes.trace) {
+    y->is_unknown = is_open(x);
+    tape->modes.trace->views(tape->modes.trace, y, x, first);
+  }
   // A value that sits in its node is copied, so that no other node points there.
   if (!x->has_body) return tgi_give_value(tape, y, x->dtype, shape) && memcpy(data_of(y), &x->value, size_of(x->dtype));
   y->dtype = x->dtype;
@@ -75,17 +84,26 @@ bool tgi_give_view(tg_tape *tape, node *y, const node *x, const tg_dims *shape, 
 }
 
 bool tgi_give_saved(tg_tape *tape, node *y, void *pointer, int64_t count, size_t element_size) {
-  (void)y;
-  void *room = tgi_keep(tape, count, element_size);
+  if (tape->modes.trace) tape->modes.trace->saves(tape->modes.trace, y, pointer, (size_t)count * element_size);
+  void *room = y->is_unknown ? NULL : tgi_keep(tape, count, element_size);
   memcpy(pointer, &room, sizeof room);
-  return room != NULL;
+  return !failed(tape);
 }
 
-node *tgi_push_constant(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {
+static node *push_leaf(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, bool is_unknown) {
   node *n = tgi_push_node(tape, 0);
+  if (n) n->is_unknown = is_unknown;
   if (!n || tgi_give_value(tape, n, dtype, shape)) return n;
   tgi_truncate(tape, n->index);
   return NULL;
+}
+
+node *tgi_push_constant(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {
+  return push_leaf(tape, dtype, shape, false);
+}
+
+node *tgi_push_unknown(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {
+  return push_leaf(tape, dtype, shape, true);
 }
 
 node *tgi_new_constant(tg_tape *tape, tg_dtype dtype, const tg_dims *shape) {

@@ -37,6 +37,9 @@ struct operation {
   // The closure: from grad = dL/dy, puts dL/d y->in[i] into into[i]. Null if the result is a constant.
   void (*backward)(tg_tape *tape, const node *y, const void *grad, const gradient *into);
   unsigned reads;  // whose elements the closure reads: inputs, and RESULT
+  // For one that picks rows of input 0: whether they are few, and a closure that gives only those.
+  bool (*picks_few_rows)(const node *y);
+  struct row_sum *(*backward_rows)(tg_tape *tape, const node *y, const void *grad);
 
   // For higher derivatives, one of these: the same gradient built from operations, or (for a fused operation) y itself
   // built from simpler operations on `in`, which stand for y's inputs.
@@ -54,6 +57,7 @@ struct operation {
   unsigned unpromoted;   // inputs that keep their own type, as indices and masks do
   unsigned optional;     // inputs that may be TG_NONE, and are then node 0
   unsigned factors;      // inputs whose zeros make the other factors irrelevant, as in a product
+  unsigned unit_slopes;  // inputs in which the slope is 1 everywhere
   bool own_result_type;  // an integer or bool result is not cast back to the inputs' type
   bool in_place;         // the closure still works if one input's into[i].data is `grad` itself
   bool has_effect;       // it draws from the tape's stream or overwrites input 0, so each call counts, in its order
@@ -62,12 +66,12 @@ struct operation {
 
   const struct elementwise *elementwise;  // its rule, if it has one: see engine/elementwise.h
   const struct user_code *user;           // if it runs a user's function: see grad/replay.h
-
-  // The closure for elements [first, first + count) of one input, if y is elementwise or the sum of them all.
-  void (*backward_part)(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count, const void *grad,
-                        gradient into);
-  unsigned unit_slopes;  // inputs in which the slope is 1 everywhere
 };
+
+// Whether y's gradient for a variable need not be as large as that.
+static inline bool has_few_rows(const node *y) {
+  return y->op->picks_few_rows && !y->in[0]->op && variable_of(y->in[0]) && y->op->picks_few_rows(y);
+}
 
 static inline bool is_optional(const operation *op, int i) { return has_bit(op->optional, i); }
 

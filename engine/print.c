@@ -51,7 +51,7 @@ static void print_slice(const node *x, int axis, int64_t slice, FILE *out) {
 }
 
 void tg_print(tg_tensor x, FILE *out) {
-  ENTER(x.tape);
+  ENTER_UNTRACED(x.tape);
   if (!out) tgi_fail(x.tape, TG_ERROR_ARGUMENT, "the stream is null");
   const node *n = node_of(x.tape, x);
   if (!n) return;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 void tg_tape_seed(tg_tape *tape, uint64_t seed) {
+  ENTER_UNTRACED(tape);
   if (tape) tape->random = (random_stream){.seed = seed, .mask_seed = seed};
 }
 

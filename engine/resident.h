@@ -7,10 +7,12 @@ typedef struct resident resident;
 struct resident {
   resident *next;
   void (*evict)(resident *self);  // releases that memory and forgets the tape
+  uint64_t serial;                // tells it from an earlier one at the same address
 };
 
 static inline void move_in(tg_tape *tape, resident *self, void (*evict)(resident *self)) {
-  *self = (resident){tape->residents, evict};
+  next_epoch(tape);
+  *self = (resident){tape->residents, evict, tape->epoch};
   tape->residents = self;
 }
 

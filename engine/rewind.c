@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/operation.h"
+#include "engine/trace.h"
 
 // A mark is a handle to the last node before it, and is alive for as long as that node is.
 tg_mark tg_tape_mark(tg_tape *tape) {
@@ -28,18 +28,34 @@ typedef struct {
   tg_dtype dtype;
   tg_dims shape;
   size_t bytes;
-  void *data;  // null if there is no tensor
+  void *data;                  // null if there is no tensor, or it is unknown
+  const traced_value *traced;  // in a trace
 } carried_value;
+
+static bool pick_up(tg_tape *tape, const node *x, carried_value *value) {
+  trace *tracing = failed(tape) ? NULL : tape->modes.trace;
+  *value = (carried_value){x->dtype, *shape_of(x), (size_t)numel_of(x) * size_of(x->dtype)};
+  if (tracing) value->traced = tracing->copy_of(tracing, x);
+  if (tape->modes.trace && is_open(x)) return true;
+  value->data = tgi_pool_take(tape, 1, value->bytes);
+  return value->data && memcpy(value->data, data_of(x), value->bytes);
+}
+
+static tg_tensor put_down(tg_tape *tape, const carried_value *value) {
+  if (!value->data && !value->traced) return invalid(tape);
+  const node *kept = (value->data ? tgi_push_constant : tgi_push_unknown)(tape, value->dtype, &value->shape);
+  if (!kept) return invalid(tape);
+  if (value->data) memcpy(data_of(kept), value->data, value->bytes);
+  if (value->traced) tape->modes.trace->holds(tape->modes.trace, kept, value->traced);
+  return handle_of(tape, kept);
+}
 
 void tgi_truncate_keeping(tg_tape *tape, uint32_t boundary, tg_tensor *tensors, int count) {
   SCOPED carried_value *values = tgi_pool_take_zeroed(tape, count, sizeof *values);
   bool has_all = values != NULL;
   for (int i = 0; i < count && has_all; i++) {
     const node *x = live_node(tape, tensors[i]);
-    if (!x) continue;
-    const size_t bytes = (size_t)numel_of(x) * size_of(x->dtype);
-    values[i] = (carried_value){x->dtype, *shape_of(x), bytes, tgi_pool_take(tape, 1, bytes)};
-    has_all = values[i].data && memcpy(values[i].data, data_of(x), bytes);
+    has_all = !x || pick_up(tape, x, &values[i]);
   }
   // A trial run, so that the memory limit refuses while the tensors are still there.
   const uint32_t end = tape->count;
@@ -48,11 +64,7 @@ void tgi_truncate_keeping(tg_tape *tape, uint32_t boundary, tg_tensor *tensors, 
   }
   tgi_truncate(tape, has_all ? boundary : end);
   for (int i = 0; values && i < count; i++) {
-    if (has_all && !is_none(tensors[i])) {
-      const node *kept = values[i].data ? tgi_push_constant(tape, values[i].dtype, &values[i].shape) : NULL;
-      if (kept) memcpy(data_of(kept), values[i].data, values[i].bytes);
-      tensors[i] = kept ? handle_of(tape, kept) : invalid(tape);
-    }
+    if (has_all && !is_none(tensors[i])) tensors[i] = put_down(tape, &values[i]);
     tgi_pool_give(tape, values[i].data);
   }
 }

@@ -1,6 +1,7 @@
 #include "engine/step.h"
 
 #include "engine/observer.h"
+#include "engine/variable.h"
 #include "engine/walk.h"
 
 enum { FEW_INPUTS = 8 };
@@ -55,7 +56,7 @@ static void take_back(const sweep *s, const node *x, gradient *from) {
 void tgi_step_with_buffers(const sweep *s, const node *y) {
   tg_tape *tape = s->tape;
   const void *grad = adjoint_of(s, y);
-  if (!grad || tgi_step_by_blocks(s, y)) return;
+  if (!grad) return;
   gradient few[FEW_INPUTS];
   gradient *into = y->input_count <= FEW_INPUTS ? few : tgi_pool_take(tape, y->input_count, sizeof *into);
   if (!into) return;
@@ -63,6 +64,11 @@ void tgi_step_with_buffers(const sweep *s, const node *y) {
   if (!y->is_scalar && !is_target(s->way, y)) {
     lent.spent = reach(s, y)->buffer;
     reach(s, y)->buffer = NULL;
+  }
+  if (s->rows && !s->observer && has_few_rows(y) && is_wanted(s->way, y->in[0])) {
+    lent.count = 0;
+    tgi_find_rows(tape, y, grad, variable_of(y->in[0]), s->rows);
+    tgi_arena_rewind(&tape->memory.scratch, 0);
   }
   bool wants_any = false;  // its inputs may have been frozen since
   for (int i = 0; i < lent.count; i++) {

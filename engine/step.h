@@ -20,8 +20,6 @@ static inline void drop_adjoint(const sweep *s, const node *n) {
 
 // For any node: the closure is lent a buffer for each input.
 void tgi_step_with_buffers(const sweep *s, const node *y);
-// If y starts a run of large elementwise nodes, takes all their steps together.
-bool tgi_step_by_blocks(const sweep *s, const node *y);
 
 // A node with no body is an elementwise result of scalars, and its rule adds straight to their adjoints.
 static inline void step(const sweep *s, const node *y) {

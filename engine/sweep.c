@@ -27,7 +27,9 @@ void tgi_close_sweep(sweep *s) {
     for (uint32_t i = s->adjoints.count - 1; i; i = marked_before(&s->adjoints, i))
       drop_adjoint(s, node_at(s->tape, i));
   }
+  if (s->rows) tgi_free_row_sums(s->tape, *s->rows);
+  if (s->rows) *s->rows = NULL;
   tgi_pool_give(s->tape, s->targets);
   tgi_close_table(&s->adjoints);
-  *s = (sweep){s->tape, s->way, s->observer};
+  *s = (sweep){s->tape, s->way, s->observer, s->rows};
 }

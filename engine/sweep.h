@@ -13,6 +13,7 @@ typedef struct {
   tg_tape *tape;
   const route *way;
   struct observer *observer;  // null, or who watches each step: see engine/observer.h
+  struct row_sum **rows;      // if not null, a list that takes the gradients which are only a few rows of a variable
   node_table adjoints;        // a node is marked once a gradient has reached it
   uint32_t *targets;          // those that were reached, whose adjoints stay until the sweep is closed
   uint32_t target_count;

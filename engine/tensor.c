@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/label.h"
-#include "engine/operation.h"
+#include "engine/trace.h"
 
 tg_tensor tg_constant(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *data) {
   ENTER(tape);
@@ -19,7 +19,7 @@ tg_tensor tg_constant(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *
 }
 
 tg_tensor tg_borrow(tg_tape *tape, tg_dtype dtype, tg_dims shape, const void *data) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   int64_t numel;
   if (failed(tape) || !tgi_check_dtype(tape, dtype) || !tgi_check_shape(tape, &shape, &numel)) return invalid(tape);
   if (!data || numel == 0) return tg_constant(tape, dtype, shape, NULL);
@@ -75,6 +75,13 @@ int64_t tg_numel(tg_tensor x) {
 // What is read leaves the tape's sight, which user operations need to know.
 static inline const node *read_raw(tg_tensor x) {
   const node *n = node_of(x.tape, x);
+  if (n && x.tape->modes.trace && is_open(n)) {
+    tgi_fail(x.tape, TG_ERROR_ARGUMENT,
+             "%s depends on an input, a variable or a random draw, so it has no value while a program's function is "
+             "traced; make it an output, or choose with tg_where",
+             tgi_describe(x.tape, n).text);
+    return NULL;
+  }
   if (n) x.tape->raw_reads += n->needs_grad;
   return n;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/label.h"
-#include "engine/operation.h"
+#include "engine/trace.h"
 
 static tg_tensor refuse_integer(tg_tape *tape, tg_dtype dtype) {
   return tgi_fail(tape, TG_ERROR_DTYPE, "only a float tensor has a gradient, and this is %s; convert it with tg_cast",
@@ -25,15 +25,29 @@ static const char *enter_name(tg_tape *tape, variable *record, const char *name)
   return entry && tgi_add_name(tape, entry) ? entry->text : NULL;
 }
 
+// One that a traced function makes starts anew at each run.
+static tg_tensor traced_variable(tg_tape *tape, const node *initial) {
+  if (!is_float(initial->dtype)) return refuse_integer(tape, initial->dtype);
+  trace *tracing = tape->modes.trace;
+  const traced_value *value = tracing->copy_of(tracing, initial);
+  node *n = value ? tgi_push_unknown(tape, initial->dtype, shape_of(initial)) : NULL;
+  variable *record = n ? tgi_keep(tape, 1, sizeof *record) : NULL;
+  if (!record) return invalid(tape);
+  const tg_tensor result = attach_record(tape, n, record, NULL, false);
+  tracing->holds(tracing, n, value);
+  return result;
+}
+
 tg_tensor tgi_new_variable(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, const void *data, const char *name,
                            bool is_state) {
-  if (failed(tape)) return invalid(tape);
+  if (failed(tape) || (name && tgi_refuse_if_traced(tape))) return invalid(tape);
   if (name && !*name) return tgi_fail(tape, TG_ERROR_ARGUMENT, "the name is empty");
   if (name && tgi_find_variable(tape, name)) {
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "the name \"%.200s\" is taken; make each one once, before the loop", name);
   }
   if (!is_state && !is_float(dtype)) return refuse_integer(tape, dtype);
   node *n = node_of(tape, tg_constant(tape, dtype, *shape, data));
+  if (n && tape->modes.trace) return traced_variable(tape, n);
   variable *record = n ? tgi_keep(tape, 1, sizeof *record) : NULL;
   if (record && name) name = enter_name(tape, record, name);
   return record && !failed(tape) ? attach_record(tape, n, record, name, is_state) : invalid(tape);
@@ -41,6 +55,7 @@ tg_tensor tgi_new_variable(tg_tape *tape, tg_dtype dtype, const tg_dims *shape, 
 
 static tg_tensor copy_as_variable(tg_tensor initial, const char *name, bool is_state) {
   const node *x = node_of(initial.tape, initial);
+  if (x && !name && initial.tape->modes.trace) return traced_variable(initial.tape, x);
   return x ? tgi_new_variable(initial.tape, x->dtype, shape_of(x), data_of(x), name, is_state) : invalid(initial.tape);
 }
 
@@ -56,6 +71,7 @@ tg_tensor tg_variable_from(tg_tensor initial) {
 
 tg_tensor tg_scalar_variable(tg_tape *tape, double value) {
   ENTER(tape);
+  if (tape && tape->modes.trace) return tgi_new_variable(tape, TG_F64, &tgi_scalar_shape, &value, NULL, false);
   struct {
     double value;
     variable record;

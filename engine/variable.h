@@ -3,6 +3,7 @@
 
 #include "engine/call.h"
 #include "engine/names.h"
+#include "engine/row_sum.h"
 
 struct variable {
   node *node;
@@ -11,8 +12,10 @@ struct variable {
   uint64_t written;      // the epoch of its last overwrite
   void *grad;            // the sum of its gradients: a pool buffer of real_type(dtype), or null for none
   number_slot own_grad;  // where `grad` may point instead, for a scalar
+  row_sum *rows;         // the sum instead, while only a few rows have any
+  double grad_bound;     // no element of the sum is larger, so nothing need look again; 0 if that is not known
   bool is_state;
-  bool is_grad_finite;  // known to be, so nothing need look again
+  bool has_traced_sum;  // the function that is being traced has given it a gradient
 };
 
 // The first of its names, or null. Those from tg_tie follow, each in a pool buffer of its own.
@@ -54,13 +57,25 @@ const node *tgi_value_for(tg_tape *tape, const node *target, tg_tensor value);
 
 // ---- The sum of a variable's gradients: see engine/sums.c ----
 
+static inline bool has_sum(const variable *of) { return of->grad || of->rows; }
+// All its elements, or null if there is none or memory ran out.
+void *tgi_whole_sum(tg_tape *tape, variable *of);
+
 static inline void tgi_clear_grad(tg_tape *tape, variable *of) {
   if (of->grad && of->grad != &of->own_grad) tgi_pool_give(tape, of->grad);
+  if (of->rows) tgi_free_row_sums(tape, of->rows);
   of->grad = NULL;
-  of->is_grad_finite = false;
+  of->rows = NULL;
+  of->grad_bound = 0;
 }
 
 // Adds a pool buffer to the sum, and takes it over. Neither can fail.
 void tgi_add_grad(tg_tape *tape, variable *to, void *buffer);
+// The same for one whose elements are known to be at most `size`.
+static inline void tgi_add_sized_grad(tg_tape *tape, variable *to, void *term, double size) {
+  const bool is_first = !has_sum(to);
+  tgi_add_grad(tape, to, term);
+  if (is_first) to->grad_bound = size;
+}
 // The same for a variable of rank 0.
 void tgi_add_scalar_grad(tg_tape *tape, variable *to, number_slot term);

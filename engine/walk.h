@@ -41,5 +41,8 @@ void tgi_copy_strided(const tg_tape *tape, tg_dtype dtype, const tg_dims *shape,
 // to = from, or to += from (f32 and f64 only), over contiguous arrays. Storing an array into itself does nothing.
 void tgi_store(const tg_tape *tape, tg_dtype dtype, void *to, const void *from, int64_t count, bool add);
 
-// Whether no element of an f32 or f64 array is NaN or infinite.
-bool tgi_all_finite(const tg_tape *tape, tg_dtype dtype, const void *data, int64_t count);
+// The size of the largest element of an f32 or f64 array, or NaN if one is not finite.
+double tgi_largest_size(const tg_tape *tape, tg_dtype dtype, const void *data, int64_t count);
+static inline bool tgi_all_finite(const tg_tape *tape, tg_dtype dtype, const void *data, int64_t count) {
+  return !__builtin_isnan(tgi_largest_size(tape, dtype, data, count));
+}

@@ -8,6 +8,7 @@ tg_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//grad:__subpackages__",
+        "//program:__subpackages__",
         "//tests:__subpackages__",
         "//train:__subpackages__",
     ],

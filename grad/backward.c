@@ -4,22 +4,27 @@
 
 #include "engine/label.h"
 #include "engine/step.h"
+#include "engine/trace.h"
 #include "engine/trap.h"
 #include "engine/variable.h"
 #include "engine/walk.h"
 #include "tapegrad/derivatives.h"
 
-static bool is_finite_gradient(const tg_tape *tape, const node *x, const void *data) {
-  if (x->is_scalar) return isfinite(x->dtype == TG_F64 ? *(const double *)data : *(const float *)data);
-  return !data || tgi_all_finite(tape, real_type(x->dtype), data, numel_of(x));
+// NaN unless it is finite.
+static double size_of_gradient(const tg_tape *tape, const node *x, const void *data) {
+  if (!x->is_scalar) return data ? tgi_largest_size(tape, real_type(x->dtype), data, numel_of(x)) : 0;
+  const double value = x->dtype == TG_F64 ? *(const double *)data : *(const float *)data;
+  return isfinite(value) ? fabs(value) : NAN;
 }
 
-static bool has_finite_results(const sweep *s) {
-  for (uint32_t i = 0; i < s->target_count; i++) {
+static double size_of_results(const sweep *s) {
+  double largest = s->rows ? tgi_size_of_rows(s->tape, *s->rows) : 0;
+  for (uint32_t i = 0; i < s->target_count && !isnan(largest); i++) {
     const node *x = node_at(s->tape, s->targets[i]);
-    if (!is_finite_gradient(s->tape, x, adjoint_of(s, x))) return false;
+    const double size = size_of_gradient(s->tape, x, adjoint_of(s, x));
+    if (!(size <= largest)) largest = size;
   }
-  return true;
+  return largest;
 }
 
 static void mend_shares(observer *self, const sweep *s, const node *y, const void *grad, const gradient *shares) {
@@ -27,7 +32,7 @@ static void mend_shares(observer *self, const sweep *s, const node *y, const voi
   tg_tape *tape = s->tape;
   bool are_finite = true;
   for (int i = 0; i < y->input_count; i++)
-    are_finite &= !shares[i].data || is_finite_gradient(tape, y->in[i], shares[i].data);
+    are_finite &= !shares[i].data || !isnan(size_of_gradient(tape, y->in[i], shares[i].data));
   if (are_finite) return;
   TEMPORARY_NODES(tape);
   SCOPED bool *wanted = tgi_pool_take(tape, y->input_count, sizeof *wanted);
@@ -42,8 +47,8 @@ static void mend_shares(observer *self, const sweep *s, const node *y, const voi
   }
 }
 
-// Whether the results are known to be finite. On failure they are not.
-static bool sweep_until_finite(sweep *s, const node *y, const void *seed, const seed_origin *origin) {
+// The size of the largest element of the results, or NaN unless they are known to be finite.
+static double sweep_until_finite(sweep *s, const node *y, const void *seed, const seed_origin *origin) {
   tg_tape *tape = s->tape;
   AT_EXIT(tgi_close_dependence) dependence d = tgi_new_dependence(tape, s->way, y, seed, real_type(y->dtype), origin);
   KEEP_MODES(tape);
@@ -51,14 +56,14 @@ static bool sweep_until_finite(sweep *s, const node *y, const void *seed, const 
   observer trap = tgi_trap_observer(s->observer),
            mender = {mend_shares, .next = tape->modes.trapping ? &trap : s->observer};
   if (mender.next) d.care = CARE_FOR_STEADY;  // whoever watches must see the sweep once, and at its best
-  bool is_finite;
+  double size;
   do {
     tgi_close_sweep(s);
     s->observer = d.care == CARE_NONE ? NULL : &mender;
-    is_finite = tgi_run_sweep(s, y, seed) && !d.outer && has_finite_results(s);
+    size = tgi_run_sweep(s, y, seed) && !d.outer ? size_of_results(s) : NAN;
     s->observer = NULL;
-  } while (!is_finite && tgi_take_more_care(&d));
-  return is_finite;
+  } while (isnan(size) && tgi_take_more_care(&d));
+  return size;
 }
 
 bool tgi_sweep_with_care(sweep *s, const node *y, const void *seed, const seed_origin *origin) {
@@ -100,7 +105,7 @@ bool tgi_check_loss(tg_tape *tape, const node *y) {
 }
 
 // Only once nothing can fail do the sums change.
-static void add_to_sums(sweep *s, bool are_finite) {
+static void add_to_sums(sweep *s, double size) {
   for (; s->target_count; s->target_count--) {
     const node *x = node_at(s->tape, s->targets[s->target_count - 1]);
     variable *of = variable_of(x);
@@ -109,14 +114,13 @@ static void add_to_sums(sweep *s, bool are_finite) {
       drop_adjoint(s, x);
       continue;
     }
-    const bool is_first = !of->grad;
     if (x->is_scalar) {
       tgi_add_scalar_grad(s->tape, of, own->value);
     } else {
-      tgi_add_grad(s->tape, of, own->buffer);
+      tgi_add_sized_grad(s->tape, of, own->buffer, isnan(size) ? 0 : size);
     }
-    of->is_grad_finite = is_first && are_finite;
   }
+  tgi_add_row_sums(s->tape, s->rows);
 }
 
 tg_status tg_backward(tg_tensor loss) {
@@ -129,9 +133,14 @@ tg_status tg_backward(tg_tensor loss) {
              tgi_describe(tape, y).text);
     return tape->status;
   }
+  if (tape->modes.trace) {
+    tape->modes.trace->backward(tape->modes.trace, y);
+    return tape->status;
+  }
   const number_slot one = y->dtype == TG_F64 ? (number_slot){.f64 = 1} : (number_slot){.f32 = 1};
-  AT_EXIT(tgi_close_sweep) sweep s = {tape, &tgi_to_every_variable};
-  const bool are_finite = sweep_until_finite(&s, y, &one, NULL);
-  if (!failed(tape)) add_to_sums(&s, are_finite);
+  row_sum *rows = NULL;
+  AT_EXIT(tgi_close_sweep) sweep s = {tape, &tgi_to_every_variable, .rows = &rows};
+  const double size = sweep_until_finite(&s, y, &one, NULL);
+  if (!failed(tape)) add_to_sums(&s, size);
   return tape->status;
 }

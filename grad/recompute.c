@@ -102,7 +102,7 @@ static tg_tensor recompute_definition(tg_tape *tape, const node *y, const tg_ten
   const node *again = node_of(tape, run_again(tape, y, in));
   if (!again) return invalid(tape);
   if (again->dtype == y->dtype && tgi_same_shape(shape_of(again), shape_of(y)) &&
-      memcmp(data_of(again), data_of(y), (size_t)numel_of(y) * size_of(y->dtype)) == 0) {
+      (tape->modes.trace || memcmp(data_of(again), data_of(y), (size_t)numel_of(y) * size_of(y->dtype)) == 0)) {
     return handle_of(tape, again);
   }
   return tgi_fail(tape, TG_ERROR_STALE,
@@ -153,14 +153,6 @@ static const operation recompute_op = {
     .reads = ALL_INPUTS | RESULT,
     .user = &(const struct user_code){run_again, .own_type_only = true, .is_block = true}};
 
-static void refuse_named_variables(tg_tape *tape, uint32_t boundary) {
-  for (const variable *each = tape->variables; each && each->node->index >= boundary; each = each->older) {
-    if (each->name)
-      tgi_fail(tape, TG_ERROR_ARGUMENT, "the function made \"%.200s\", which would be lost; make it outside",
-               each->name);
-  }
-}
-
 static bool may_lead_to_variable(const node *n) { return n->needs_grad || is_differentiable(n); }
 
 tg_tensor tg_recompute(tg_function f, const tg_tensor *inputs, int count, const void *captured, size_t captured_size) {
@@ -171,7 +163,7 @@ tg_tensor tg_recompute(tg_function f, const tg_tensor *inputs, int count, const 
   recompute_capture c = {f, captured, captured_size, tape->random, inputs, count};
   const uint32_t boundary = tape->count;
   tg_tensor value = call_f(tape, &c, NULL);
-  refuse_named_variables(tape, boundary);
+  tgi_refuse_named_variables(tape, boundary);
   const node *result = node_of(tape, value);
   const bool needs_grad = result && result->needs_grad;
   SCOPED node **outer =

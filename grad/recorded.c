@@ -1,13 +1,15 @@
 #include "grad/recorded.h"
 
 #include "engine/label.h"
+#include "engine/trace.h"
 #include "engine/trap.h"
 #include "engine/variable.h"
 #include "engine/walk.h"
 #include "ops/core/run.h"
 
-// Records a fused operation again from simpler ones, and sweeps those. Definitions nest only a few deep.
-static void step_by_definition(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *results) {
+// Definitions nest only a few deep.
+void tgi_step_by_definition(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *results,
+                            tensor_step inner_step) {
   const int count = y->input_count;
   const uint32_t boundary = tape->count;
   SCOPED tg_tensor *in = tgi_pool_take(tape, count, sizeof *in);
@@ -19,7 +21,10 @@ static void step_by_definition(tg_tape *tape, const node *y, tg_tensor grad, con
   }
   const node *plain = failed(tape) ? NULL : node_of(tape, y->op->definition(tape, y, in));
   AT_EXIT(close_route) route way = {0};
-  if (plain && tgi_plan_route(tape, &way, plain, targets, count, boundary)) {
+  if (!plain || !tgi_plan_route(tape, &way, plain, targets, count, boundary)) return;
+  if (tape->modes.trace) {
+    tgi_sweep_once(tape, &way, plain, grad, targets, count, results, inner_step);
+  } else {
     tgi_recorded_sweep(tape, &way, plain, grad, &(seed_origin){y, .all_count = true}, targets, count, results);
   }
 }
@@ -34,7 +39,7 @@ bool tgi_recorded_step(tg_tape *tape, const node *y, tg_tensor grad, const bool 
       if (wanted[i]) results[i] = y->op->recorded(tape, y, i, grad);
     }
   } else if (y->op->definition) {
-    step_by_definition(tape, y, grad, wanted, results);
+    tgi_step_by_definition(tape, y, grad, wanted, results, tgi_recorded_step);
   } else {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%s cannot be differentiated again", tgi_describe(tape, y).text);
   }
@@ -60,6 +65,7 @@ typedef struct {
 typedef struct {
   tg_tape *tape;
   dependence *needs;
+  tensor_step step;
   node_table adjoints;
 } recorded_sweep;
 
@@ -102,7 +108,8 @@ static void add_pickers(const recorded_sweep *s, const node *x) {
 
 static void take_step(const recorded_sweep *s, const node *y, tg_tensor grad) {
   tg_tape *tape = s->tape;
-  if (y->op->recorded_together && check_fresh(tape, y)) {
+  const bool has_closure = s->step != tgi_recorded_step && !y->op->read_window;  // which adds just its part
+  if (y->op->recorded_together && !has_closure && check_fresh(tape, y)) {
     recorded_adjoint *whole = reach_recorded(s, y->in[0]->index);
     reach_recorded(s, y->index)->next_picker = whole->first_picker;
     whole->first_picker = y->index;
@@ -111,13 +118,13 @@ static void take_step(const recorded_sweep *s, const node *y, tg_tensor grad) {
   SCOPED bool *wanted = tgi_pool_take(tape, y->input_count, sizeof *wanted);
   SCOPED tg_tensor *shares = tgi_pool_take(tape, y->input_count, sizeof *shares);
   for (int i = 0; wanted && i < y->input_count; i++) wanted[i] = is_wanted(s->needs->way, y->in[i]);
-  if (!wanted || !shares || !tgi_recorded_step(tape, y, grad, wanted, shares)) return;
+  if (!wanted || !shares || !s->step(tape, y, grad, wanted, shares)) return;
   if (s->needs->care != CARE_NONE && !are_finite(tape, shares, y->input_count)) {
     tgi_mend_step(s->needs, tgi_recorded_step, y, grad, wanted, shares);
   }
   for (int i = 0; i < y->input_count && !failed(tape); i++) {
     if (is_none(shares[i])) continue;
-    if (tape->modes.trapping) {
+    if (tape->modes.trapping && !tape->modes.trace) {
       tgi_trap_gradient(tape, y, i, array_of(node_at(tape, grad.index)), array_of(node_at(tape, shares[i].index)));
     }
     add_share(s, y->in[i], shares[i]);
@@ -126,9 +133,10 @@ static void take_step(const recorded_sweep *s, const node *y, tg_tensor grad) {
 
 static void close_sweep(recorded_sweep *s) { tgi_close_table(&s->adjoints); }
 
-static void run(dependence *needs, tg_tensor seed, node *const *targets, int count, tg_tensor *results) {
+static void run(dependence *needs, tensor_step step, tg_tensor seed, node *const *targets, int count,
+                tg_tensor *results) {
   tg_tape *tape = needs->tape;
-  AT_EXIT(close_sweep) recorded_sweep s = {tape, needs};
+  AT_EXIT(close_sweep) recorded_sweep s = {tape, needs, step};
   if (!tgi_open_table(tape, &s.adjoints, needs->root->index, sizeof(recorded_adjoint))) return;
   add_share(&s, needs->root, seed);
   for (uint32_t index = needs->root->index; index && !failed(tape); index = marked_before(&s.adjoints, index)) {
@@ -141,16 +149,27 @@ static void run(dependence *needs, tg_tensor seed, node *const *targets, int cou
   }
 }
 
+void tgi_sweep_once(tg_tape *tape, const route *way, const node *y, tg_tensor seed, node *const *targets, int count,
+                    tg_tensor *results, tensor_step step) {
+  for (int i = 0; i < count; i++) results[i] = TG_NONE;
+  if (!failed(tape)) run(&(dependence){tape, way, y}, step, seed, targets, count, results);
+}
+
 bool tgi_recorded_sweep(tg_tape *tape, const route *way, const node *y, tg_tensor seed, const seed_origin *origin,
                         node *const *targets, int count, tg_tensor *results) {
   const node *given = node_of(tape, seed);
   if (!given) return false;
+  if (tape->modes.trace) {
+    tgi_sweep_once(tape, way, y, seed, targets, count, results, tgi_recorded_step);
+    tape->modes.trace->swept(tape->modes.trace, results, count);
+    return !failed(tape);
+  }
   AT_EXIT(tgi_close_dependence) dependence d = tgi_new_dependence(tape, way, y, data_of(given), given->dtype, origin);
   KEEP_MODES(tape);
   tape->modes.dependence = &d;
   if (tape->modes.trapping) d.care = CARE_FOR_STEADY;
   for (const uint32_t start = tape->count;; tgi_truncate(tape, start)) {
-    run(&d, seed, targets, count, results);
+    run(&d, tgi_recorded_step, seed, targets, count, results);
     if (failed(tape) || d.outer || are_finite(tape, results, count) || !tgi_take_more_care(&d)) return !failed(tape);
   }
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/variable.h"
+
 tg_tensor tgi_replay(tg_tape *tape, const node *y, const tg_tensor *inputs) {
   return runs_user_code(y->op) ? y->op->user->replay(tape, y, inputs)
                                : tgi_record(tape, y->op, inputs, y->input_count, capture_of(y));
@@ -23,6 +25,14 @@ bool tgi_check_user_call(tg_tape *tape, const tg_tensor *inputs, int count, cons
   if (captured_size && !captured)
     tgi_fail(tape, TG_ERROR_ARGUMENT, "%zu captured bytes are at a null pointer", captured_size);
   return !failed(tape);
+}
+
+void tgi_refuse_named_variables(tg_tape *tape, uint32_t boundary) {
+  for (const variable *each = tape->variables; each && each->node->index >= boundary; each = each->older) {
+    if (each->name)
+      tgi_fail(tape, TG_ERROR_ARGUMENT, "the function made \"%.200s\", which would be lost; make it outside",
+               each->name);
+  }
 }
 
 tg_tensor *tgi_input_handles(tg_tape *tape, const node *y) {

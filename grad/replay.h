@@ -19,6 +19,8 @@ static inline bool is_block(const operation *op) { return op->user && op->user->
 
 // Checks the arguments of tg_apply and tg_recompute. Inputs after the first may be TG_NONE.
 bool tgi_check_user_call(tg_tape *tape, const tg_tensor *inputs, int count, const void *captured, size_t captured_size);
+// Fails the tape if a function whose nodes are about to go has made a parameter or a state.
+void tgi_refuse_named_variables(tg_tape *tape, uint32_t boundary);
 // Handles to y's inputs, in a pool buffer.
 tg_tensor *tgi_input_handles(tg_tape *tape, const node *y);
 // A copy that lives as long as the newest node; null for 0 bytes.

@@ -2,6 +2,7 @@
 #include "grad/vjp.h"
 
 #include "engine/label.h"
+#include "engine/trace.h"
 #include "grad/backward.h"
 #include "grad/recorded.h"
 #include "grad/replay.h"
@@ -42,6 +43,16 @@ static void fast_vjp(tg_tape *tape, const route *way, const node *y, tg_tensor c
   }
 }
 
+static void traced_vjp(tg_tape *tape, const route *way, const node *y, tg_tensor cotangent, node *const *xs, int count,
+                       tg_tensor *results) {
+  tape->raw_reads++;
+  tape->modes.trace->sweep(tape->modes.trace, way, y, cotangent, xs, count, results);
+  const tg_tensor sources[] = {handle_of(tape, y), cotangent};
+  for (int i = 0; i < count; i++) {
+    if (!is_none(results[i])) results[i] = tgi_unrecorded(tg_detach(tg_cast(results[i], xs[i]->dtype)), sources, 2);
+  }
+}
+
 static void vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *const *xs, int count, tg_tensor *results) {
   AT_EXIT(close_route) route way;
   if (!tgi_plan_route(tape, &way, y, xs, count, 0) || !tgi_check_recorded(tape, &way)) return;
@@ -50,7 +61,7 @@ static void vjp(tg_tape *tape, const node *y, tg_tensor cotangent, node *const *
     const seed_origin origin = origin_of(tape, cotangent);
     tgi_recorded_sweep(tape, &way, y, tg_cast(cotangent, y->dtype), &origin, xs, count, results);
   } else {
-    fast_vjp(tape, &way, y, cotangent, xs, count, results);
+    (tape->modes.trace ? traced_vjp : fast_vjp)(tape, &way, y, cotangent, xs, count, results);
   }
 }
 

@@ -11,4 +11,5 @@
 #include "tapegrad/engine.h"
 #include "tapegrad/grad.h"
 #include "tapegrad/ops.h"
+#include "tapegrad/program.h"
 #include "tapegrad/train.h"

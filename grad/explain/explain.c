@@ -36,7 +36,7 @@ static void write_story(const story *s, const char *hint, tg_explain_format form
 
 tg_status tg_explain(tg_tensor y, tg_explain_format format, FILE *out) {
   tg_tape *tape = y.tape;
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   check_format(tape, format);
   const node *n = subject(y, out);
   if (!n) return status_of(tape);
@@ -60,7 +60,7 @@ static void explain_at_one_point(study *of, tg_explain_format format, FILE *out)
 
 tg_status tg_explain_function(tg_tape *tape, tg_function f, const tg_tensor *inputs, int count, const void *captured,
                               tg_view view, tg_explain_format format, FILE *out) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   check_format(tape, format);
   if (!out) tgi_fail(tape, TG_ERROR_ARGUMENT, "the stream is null");
   if (has_slider_range(&view) && format != TG_EXPLAIN_HTML) {
@@ -134,7 +134,7 @@ static const char *name_of_input(void *context, const node *n) {
 
 tg_status tg_explain_slope(tg_tensor y, int input, FILE *out) {
   tg_tape *tape = y.tape;
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   const node *n = subject(y, out);
   if (!n) return status_of(tape);
   lone_operation lone = {{tape}, n};

@@ -36,6 +36,8 @@ OPERATION(cast_op) = {.name = "cast",
                       .types = TAKES_ANY,
                       .in_place = true};
 
+bool tgi_is_cast(const node *y) { return y->op == &cast_op; }
+
 tg_tensor tg_cast(tg_tensor x, tg_dtype dtype) {
   ENTER(x.tape);
   const node *n = node_of(x.tape, x);

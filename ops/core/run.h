@@ -10,6 +10,8 @@ tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, i
 // The type that y's inputs promote to.
 tg_dtype tgi_common_type(const node *y);
 
+bool tgi_is_cast(const node *y);
+
 // A constant of rank 0.
 tg_tensor tgi_number(tg_tape *tape, tg_dtype dtype, double value);
 // Zeros in x's shape and type.

@@ -33,7 +33,7 @@ RULE(atanh_rule)(const call *k) { unary(k, v_atanh, atanh_slope); }
 
 #if !IN_KERNELS
 
-OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_rule, .arity = 1)};
+OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_rule, .arity = 1), .reads = RESULT};
 OPERATION(cosh_op) = {.name = "cosh", ELEMENTWISE(cosh_rule, .arity = 1)};
 OPERATION(tanh_op) = {.name = "tanh", ELEMENTWISE(tanh_rule, .arity = 1)};
 OPERATION(sech2_op) = {.name = "sech2", ELEMENTWISE(sech2_rule, .arity = 1), .internal = true};

@@ -227,6 +227,20 @@ void tgi_divide_floats(const tg_tape *tape, tg_dtype dtype, const void *from, in
   DISPATCH(divide_all, tape, dtype)(from, count, divisor, to);
 }
 
+void tgi_sum_here(const tg_tape *tape, const void *x, axis_split axis, double *sums) {
+  const int64_t column_tiles = ceil_div(axis.inner, TILE_COLUMNS);
+  if (axis.inner == 1) {
+    DISPATCH(sum_whole_rows, tape, TG_F32)(&(sum_pass){x, sums, axis, axis.outer, 1, 1, 1}, 0, 1);
+  } else {
+    DISPATCH(sum_tiles, tape, TG_F32)
+    (&(sum_pass){x, sums, axis, axis.size, 1, column_tiles, 1}, 0, axis.outer * column_tiles);
+  }
+}
+
+void tgi_round_sums(const tg_tape *tape, const double *sums, int64_t count, double divisor, gradient into) {
+  DISPATCH(round_sums, tape, TG_F32)(sums, count, 1, divisor, into);
+}
+
 void tgi_repeat_floats(const tg_tape *tape, tg_dtype dtype, const void *values, int64_t count, int64_t length,
                        gradient into) {
   const repeat_job job = {values, length, count * length, into};

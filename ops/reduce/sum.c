@@ -44,13 +44,6 @@ static void sum_backward(tg_tape *tape, const node *y, const void *grad, const g
   tgi_copy_strided(tape, y->dtype, shape, &copy);
 }
 
-// y is the sum of everything, or else its axes have size 1 and it is x again.
-static void sum_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
-                              const void *grad, gradient into) {
-  (void)input, (void)first;
-  tgi_repeat_floats(tape, y->dtype, grad, numel_of(y) == 1 ? 1 : count, numel_of(y) == 1 ? count : 1, into);
-}
-
 static tg_tensor sum_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   (void)tape;
   return tg_broadcast_to(tgi_keeping_dims(y, grad), *shape_of(y->in[input]));
@@ -65,16 +58,6 @@ static void mean_backward(tg_tape *tape, const node *y, const void *grad, const 
   sum_backward(tape, y, shares, into);
 }
 
-static void mean_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
-                               const void *grad, gradient into) {
-  union {
-    float f32;
-    double f64;
-  } share;
-  put_real((gradient){&share, false}, y->dtype, 0, real_at(grad, y->dtype, 0) / (double)numel_of(y->in[0]));
-  sum_backward_part(tape, y, input, first, count, numel_of(y) == 1 ? &share : grad, into);
-}
-
 static tg_tensor mean_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   return sum_recorded(tape, y, input, tg_div_scalar(grad, (double)tgi_row_length(y)));
 }
@@ -84,7 +67,6 @@ OPERATION(sum_op) = {.name = "sum",
                      .forward = sum_forward,
                      .capture_size = sizeof(reduction),
                      .backward = sum_backward,
-                     .backward_part = sum_backward_part,
                      .recorded = sum_recorded,
                      .types = TAKES_NUMBERS,
                      .own_result_type = true};
@@ -94,8 +76,14 @@ OPERATION(mean_op) = {.name = "mean",
                       .forward = mean_forward,
                       .capture_size = sizeof(reduction),
                       .backward = mean_backward,
-                      .backward_part = mean_backward_part,
                       .recorded = mean_recorded};
+
+bool tgi_is_sum(const node *y, unsigned *chosen, double *divisor) {
+  if (y->op != &sum_op && y->op != &mean_op) return false;
+  *chosen = ((const reduction *)capture_of(y))->chosen;
+  *divisor = y->op == &mean_op ? (double)tgi_row_length(y) : 1;
+  return true;
+}
 
 tg_tensor tg_sum_over(tg_tensor x, tg_dims axes, bool keep_dims) {
   ENTER(x.tape);

@@ -3,7 +3,7 @@
 
 // x's node, if it is such a scalar and there is room for two more nodes that nothing has to look at.
 INLINE node *plain_scalar(tg_tape *tape, tg_tensor x) {
-  if (failed(tape) || tape->modes.trapping || tape->capacity - tape->count < 2) return NULL;
+  if (failed(tape) || tape->modes.trapping || tape->modes.trace || tape->capacity - tape->count < 2) return NULL;
   node *n = live_node(tape, x);
   return n && n->is_scalar && n->dtype >= TG_F32 ? n : NULL;
 }
@@ -69,4 +69,23 @@ tg_tensor tgi_run_with_numbers(const operation *op, tg_tensor x, int x_position,
     inputs[i] = i == x_position ? x : tgi_number(tape, computed, *numbers++);
   const tg_tensor y = tgi_record(tape, op, inputs, op->elementwise->arity, NULL);
   return result == computed ? y : tg_cast(y, result);
+}
+
+// With a stand-in for each operand, since two of y's may be one tensor.
+unsigned tgi_rule_reads(tg_tape *tape, const node *y, int input) {
+  TEMPORARY_NODES(tape);
+  const tg_tensor zero = tgi_number(tape, y->dtype, 0);
+  tg_tensor in[MAX_OPERANDS], share = TG_NONE;
+  for (int i = 0; i < y->input_count; i++) in[i] = tgi_number(tape, y->in[i]->dtype, 0);
+  const node *result = node_of(tape, tgi_record(tape, y->op, in, y->input_count, NULL));
+  if (result) y->op->elementwise->on_tape(&(recording_call){tape, result, input, zero, &share});
+  unsigned reads = y->op->reads;
+  for (uint32_t index = result ? result->index + 1 : tape->count; index < tape->count; index++) {
+    const node *user = node_at(tape, index);
+    for (int used = 0; used < user->input_count; used++) {
+      if (user->in[used] == result) reads |= RESULT;
+      for (int i = 0; i < y->input_count; i++) reads |= user->in[used] == result->in[i] ? INPUT(i) : 0;
+    }
+  }
+  return reads;
 }

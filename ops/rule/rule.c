@@ -199,22 +199,6 @@ void tgi_elementwise_backward(tg_tape *tape, const node *y, const void *grad, co
   if (overwriter >= 0) put_gradient(tape, y, &p, overwriter, into[overwriter]);
 }
 
-void tgi_elementwise_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
-                                   const void *grad, gradient into) {
-  kernel_call k = {input,
-                   count,
-                   .y = element_at(data_of(y), y->dtype, first),
-                   .grad = grad,
-                   .out = into.data,
-                   .add = into.add,
-                   .slopes = element_at(saved_slopes(y), y->dtype, first)};
-  for (int i = 0; i < y->input_count; i++) {
-    k.repeats[i] = numel_of(y->in[i]) == 1;
-    k.in[i] = element_at(data_of(y->in[i]), y->dtype, k.repeats[i] ? 0 : first);
-  }
-  DISPATCH(y->op->elementwise->kernels, tape, y->dtype)->on_arrays(&k);
-}
-
 tg_tensor tgi_elementwise_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   tg_tensor result = TG_NONE;
   y->op->elementwise->on_tape(&(recording_call){tape, y, input, grad, &result});

@@ -16,9 +16,11 @@ typedef struct recording_call {
 void tgi_elementwise_shape(tg_tape *tape, node *y);
 void tgi_elementwise_forward(tg_tape *tape, node *y);
 void tgi_elementwise_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into);
-void tgi_elementwise_backward_part(const tg_tape *tape, const node *y, int input, int64_t first, int64_t count,
-                                   const void *grad, gradient into);
 tg_tensor tgi_elementwise_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad);
+
+// Whose elements y's rule reads for one input's gradient, as in `reads`. It finds out by recording that,
+// so a descriptor names only what the vector words use and the tape's do not.
+unsigned tgi_rule_reads(tg_tape *tape, const node *y, int input);
 
 // Here RULE(name) makes the table of the rule's kernels, and starts its tape instance.
 #define DECLARE_KERNELS(isa, name) extern const rule_kernels INSTANCE_NAME(name, isa, 32), INSTANCE_NAME(name, isa, 64);
@@ -28,13 +30,12 @@ tg_tensor tgi_elementwise_recorded(tg_tape *tape, const node *y, int input, tg_t
   static const rule_kernels *const name[ISA_COUNT][2] = {EACH_ISA(LIST_KERNELS, name)}; \
   static void name##_on_tape
 
-// The fields of a descriptor:  OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_rule, .arity = 1), .reads =
-// INPUT(0)};
+// The fields of a descriptor:  OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_rule, .arity = 1)};
 #define VALUES(rule, ...)                                                                                          \
   .shape = tgi_elementwise_shape, .forward = tgi_elementwise_forward, .elementwise = &(const struct elementwise) { \
     .kernels = (rule), .on_tape = rule##_on_tape, __VA_ARGS__                                                      \
   }
-#define SLOPES .backward_part = tgi_elementwise_backward_part, .recorded = tgi_elementwise_recorded, .in_place = true
+#define SLOPES .recorded = tgi_elementwise_recorded, .in_place = true
 #define ELEMENTWISE(rule, ...) VALUES(rule, __VA_ARGS__), .backward = tgi_elementwise_backward, SLOPES
 // For a rule that is `unary_saving`. The capture points to the slopes.
 #define SAVING_SLOPE(rule) ELEMENTWISE(rule, .arity = 1, .saves_slope = true), .capture_size = sizeof(void *)

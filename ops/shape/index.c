@@ -57,6 +57,16 @@ static void pick_backward(tg_tape *tape, const node *y, const void *grad, const 
   if (plan_picking(tape, y, &plan)) tgi_add_rows(tape, real_type(y->dtype), into[0], grad, &plan);
 }
 
+static bool picks_few_rows(const node *y) {
+  const tg_dims *table = shape_of(y->in[0]);
+  return table->count && axis_of(y) == 0 && numel_of(y) && numel_of(y->in[1]) <= table->at[0] / 8;
+}
+
+static row_sum *pick_backward_rows(tg_tape *tape, const node *y, const void *grad) {
+  picking plan;
+  return plan_picking(tape, y, &plan) ? tgi_sum_by_row(tape, real_type(y->dtype), grad, &plan) : NULL;
+}
+
 static tg_tensor index_select_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad) {
   return tg_index_add(zeros_like(tape, y->in[input]), axis_of(y), input_of(tape, y, 1), grad);
 }
@@ -77,6 +87,8 @@ OPERATION(index_select_op) = {.name = "index_select",
                               .forward = pick_forward,
                               .capture_size = sizeof(int),
                               .backward = pick_backward,
+                              .picks_few_rows = picks_few_rows,
+                              .backward_rows = pick_backward_rows,
                               .reads = INPUT(1),
                               .recorded = index_select_recorded,
                               .recorded_together = rows_together,
@@ -89,6 +101,8 @@ OPERATION(embedding_op) = {.name = "embedding",
                            .forward = pick_forward,
                            .capture_size = sizeof(int),
                            .backward = pick_backward,
+                           .picks_few_rows = picks_few_rows,
+                           .backward_rows = pick_backward_rows,
                            .reads = INPUT(1),
                            .recorded = embedding_recorded,
                            .recorded_together = rows_together,

@@ -185,6 +185,19 @@ void tgi_sum_groups(const tg_tape *tape, tg_dtype dtype, gradient table, const v
             plan->table.outer * groups->count, nanoseconds_a_row(plan) * (double)plan->count / (double)groups->count);
 }
 
+row_sum *tgi_sum_by_row(tg_tape *tape, tg_dtype dtype, const void *picked, const picking *plan) {
+  index_groups groups;
+  if (!tgi_group_indices(tape, plan, &groups)) return NULL;
+  row_sum *sums = tgi_new_row_sum(tape, dtype, groups.count, plan->table.inner);
+  if (!sums) return NULL;
+  for (int64_t i = 0; i < groups.count; i++) {
+    sums->rows[i] = groups.rows[i];
+    groups.rows[i] = i;
+  }
+  tgi_sum_groups(tape, dtype, (gradient){sums->values}, picked, plan, &groups);
+  return sums;
+}
+
 static void add_one_by_one(tg_dtype dtype, void *table, const void *picked, const picking *plan) {
   const int64_t inner = plan->table.inner;
   for (int64_t outer = 0, next = 0; outer < plan->table.outer; outer++) {

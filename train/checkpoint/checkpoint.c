@@ -76,8 +76,8 @@ static void visit_names(const part_walk *walk, variable *of) {
 }
 
 static void visit_gradient(const part_walk *walk, const char *name, variable *of) {
-  visit_part(walk,
-             (checkpoint_part){GRADIENT_PART, name, real_type(of->node->dtype), shape_of(of->node), of->grad, of});
+  visit_part(walk, (checkpoint_part){GRADIENT_PART, name, real_type(of->node->dtype), shape_of(of->node),
+                                     tgi_whole_sum(walk->whole->tape, of), of});
 }
 
 static part_name name_in_optimizer(const checkpoint *whole, int number, const char *field, const optimized *param) {

@@ -257,11 +257,11 @@ static tg_status load_checkpoint(const checkpoint *whole, const char *path, tg_l
 }
 
 tg_status tg_load(tg_tape *tape, const char *path, tg_load_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   return load_checkpoint(&(checkpoint){tape, .prefix = options.prefix}, path, options);
 }
 
 tg_status tg_load_training(tg_tape *tape, tg_optimizer *const *optimizers, int count, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   return load_checkpoint(&(checkpoint){tape, true, optimizers, count}, path, (tg_load_options){0});
 }

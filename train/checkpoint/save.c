@@ -37,12 +37,12 @@ static void write_checkpoint(tg_tape *tape, const void *what, const char *path) 
 }
 
 tg_status tg_save(tg_tape *tape, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   return tgi_save_despite_error(tape, write_checkpoint, &(saving){.whole = {tape}}, path);
 }
 
 tg_status tg_save_training(tg_tape *tape, tg_optimizer *const *optimizers, int count, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   // After an error the gradients may be incomplete or not finite, and a resumed run does that step again.
   const saving save = {.whole = {tape, true, optimizers, count}, .with_gradients = !failed(tape)};
   return tgi_save_despite_error(tape, write_checkpoint, &save, path);

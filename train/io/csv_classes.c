@@ -94,7 +94,7 @@ static const node *read_classes(csv_table *table, void *classes) {
 
 tg_tensor tg_read_csv_classes(tg_tape *tape, const char *path, const char *column, tg_csv_options options,
                               tg_names *classes) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (classes) *classes = (tg_names){0};
   if (!column) return tgi_fail(tape, TG_ERROR_ARGUMENT, "the column's name is null");
   options.columns = &column, options.column_count = 1;

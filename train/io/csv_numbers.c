@@ -36,7 +36,7 @@ static const node *read_numbers(csv_table *table, void *dtype) {
 }
 
 tg_tensor tg_read_csv(tg_tape *tape, const char *path, tg_dtype dtype, tg_csv_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (failed(tape) || !tgi_check_dtype(tape, dtype)) return invalid(tape);
   return tgi_with_csv(tape, path, options, read_numbers, &dtype);
 }
@@ -57,7 +57,7 @@ static const node *describe_columns(csv_table *table, void *description) {
 }
 
 tg_csv_columns tg_read_csv_columns(tg_tape *tape, const char *path, tg_csv_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   tg_csv_columns columns = {0};
   tgi_with_csv(tape, path, options, describe_columns, &columns);
   return failed(tape) ? (tg_csv_columns){0} : columns;

@@ -34,6 +34,6 @@ static const node *parse_idx(reader *in) {
 }
 
 tg_tensor tg_read_idx(tg_tape *tape, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   return tgi_read_array_file(tape, path, parse_idx);
 }

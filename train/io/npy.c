@@ -145,7 +145,7 @@ static const node *parse_npy(reader *in) {
 }
 
 tg_tensor tg_read_npy(tg_tape *tape, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   return tgi_read_array_file(tape, path, parse_npy);
 }
 
@@ -191,6 +191,6 @@ static void write_npy(tg_tape *tape, const void *tensor, const char *path) {
 }
 
 tg_status tg_write_npy(tg_tensor x, const char *path) {
-  ENTER(x.tape);
+  ENTER_UNTRACED(x.tape);
   return tgi_save_despite_error(x.tape, write_npy, &x, path);
 }

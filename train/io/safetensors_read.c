@@ -181,7 +181,7 @@ node *tgi_read_tensor(safetensors_reader *file, const char *name) {
 }
 
 tg_tensor tg_read_safetensors(tg_tape *tape, const char *path, const char *name) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (!name) return tgi_fail(tape, TG_ERROR_ARGUMENT, "the name is null");
   if (failed(tape)) return invalid(tape);
   const uint32_t before = tape->count;

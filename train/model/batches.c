@@ -60,7 +60,7 @@ static int64_t shard_start(int64_t size, int64_t shard, int64_t shards) {
 }
 
 tg_tensor tg_batch_indices(tg_tape *tape, tg_batches batches, int64_t step) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   const int64_t per_epoch = tg_batches_per_epoch(batches);
   if (!per_epoch) {
     return tgi_fail(tape, TG_ERROR_ARGUMENT, "%lld samples in batches of %lld: %s", (long long)batches.count,

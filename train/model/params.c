@@ -66,7 +66,7 @@ static void add_tied_name(tg_tape *tape, variable *of, const char *name) {
 
 tg_status tg_tie(const char *name, tg_tensor param) {
   tg_tape *tape = param.tape;
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   const node *n = node_of(tape, param);
   if (!n) return status_of(tape);
   const variable *owner = name ? tgi_find_variable(tape, name) : NULL;
@@ -84,7 +84,7 @@ tg_status tg_tie(const char *name, tg_tensor param) {
 }
 
 tg_status tg_set_frozen(tg_tape *tape, const char *prefix, bool frozen) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (!tg_params(tape, prefix, NULL, 0)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "no parameter is under \"%.200s\"; tg_params lists them", prefix ? prefix : "");
     return status_of(tape);
@@ -106,14 +106,7 @@ bool tg_is_frozen(tg_tensor x) {
 }
 
 bool tg_has_grad(tg_tensor x) {
-  ENTER(x.tape);
+  ENTER_UNTRACED(x.tape);
   const variable *of = tgi_variable_of(x.tape, x);
-  return of && of->grad;
-}
-
-tg_status tg_clear_grad(tg_tensor x) {
-  ENTER(x.tape);
-  variable *of = tgi_variable_of(x.tape, x);
-  if (of) tgi_clear_grad(x.tape, of);
-  return status_of(x.tape);
+  return of && has_sum(of);
 }

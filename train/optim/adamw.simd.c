@@ -68,7 +68,7 @@ tg_adamw_options tg_adamw_defaults(void) {
 }
 
 tg_optimizer *tg_adamw(tg_tape *tape, tg_adamw_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   const optimizer_settings settings = {.beta1 = options.beta1,
                                        .beta2 = options.beta2,
                                        .eps = options.eps,

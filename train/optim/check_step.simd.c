@@ -4,21 +4,6 @@
 
 #if IN_KERNELS
 
-// At least the size of every element, and not finite if one is not. Starting above 0 keeps the sums from underflowing.
-KERNEL(rough_norm)(const void *grad, int64_t count, double *result) {
-  enum { SUMS = 4 };
-  const real *g = grad;
-  const vec start = v_number(REAL_MIN);
-  vec sums[SUMS] = {start, start, start, start};
-  int64_t i = 0;
-  for (; i + SUMS * LANES <= count; i += SUMS * LANES) {
-#pragma GCC unroll 4
-    for (int j = 0; j < SUMS; j++) sums[j] = v_fma(v_load(g + i + j * LANES), v_load(g + i + j * LANES), sums[j]);
-  }
-  for (; i < count; i += LANES) sums[0] = v_fma(v_load_part(g + i, count - i), v_load_part(g + i, count - i), sums[0]);
-  *result = sqrt(v_sum_lanes(sums[0] + sums[1] + sums[2] + sums[3]));
-}
-
 // Lowers *first to the first element that was finite and no longer is.
 KERNEL(find_overflow)(const void *before, const void *after, int64_t *first) {
   const real *a = before, *b = after;
@@ -39,8 +24,8 @@ KERNEL(find_overflow)(const void *before, const void *after, int64_t *first) {
 #include "engine/dtype.h"
 #include "engine/label.h"
 #include "engine/shape.h"
+#include "engine/walk.h"
 
-KERNEL_TABLE(rough_norm, const void *, int64_t, double *);
 KERNEL_TABLE(find_overflow, const void *, const void *, int64_t *);
 
 enum { REHEARSED_ELEMENTS = 256 };
@@ -61,17 +46,17 @@ static int64_t rehearse(const tg_optimizer *optimizer, tg_dtype dtype, const upd
   return first;
 }
 
-// A gradient below this, divided by eps, gathered by momentum and multiplied by the rate, is still far from overflow.
-static double safe_size(const tg_optimizer *optimizer, tg_dtype dtype) {
+double tgi_safe_size(const tg_optimizer *optimizer, tg_dtype dtype) {
   const double eps = optimizer->settings.eps, largest = dtype == TG_F64 ? DBL_MAX : FLT_MAX;
   return optimizer->learning_rate > 0x1p10 ? 0 : largest * 0x1p-30 * (eps > 0 && eps < 1 ? eps : 1);
 }
 
 static int64_t first_fault(const tg_optimizer *optimizer, const parameter_tile *tile, const void *grad,
                            tg_dtype dtype) {
-  double size;
-  DISPATCH(rough_norm, optimizer->tape, dtype)(grad, tile->count, &size);
-  if (size < safe_size(optimizer, dtype)) return tile->count;
+  const double bound = tile->param->variable->grad_bound;
+  if (bound > 0 && bound < tgi_safe_size(optimizer, dtype)) return tile->count;
+  const double size = tgi_largest_size(optimizer->tape, dtype, grad, tile->count);
+  if (size < tgi_safe_size(optimizer, dtype)) return tile->count;
   for (int64_t i = 0; !isfinite(size) && i < tile->count; i++) {
     if (!isfinite(tgi_read(grad, dtype, i))) return i;
   }

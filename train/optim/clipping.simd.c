@@ -65,15 +65,14 @@ static void clamp_tile(const tg_optimizer *o, parameter_tile *tile, void *grad, 
   DISPATCH(clamp_gradient, o->tape, dtype)(grad, tile->count, *(const double *)most);
 }
 
-static bool ready_to_clip(tg_tape *tape, tg_optimizer *optimizer, double most) {
-  return tape && (most == INFINITY || tgi_check_option(tape, "the bound", most, AT_LEAST_ZERO)) &&
-         tgi_ready_optimizer(tape, optimizer);
+static bool ready_to_clip(tg_tape *tape, tg_optimizer *optimizer) {
+  if (!tgi_ready_optimizer(tape, optimizer)) return false;
+  for (int64_t i = 0; i < optimizer->param_count; i++) tgi_whole_sum(tape, optimizer->params[i].variable);
+  return !failed(tape);
 }
 
-double tg_clip_grad_norm(tg_optimizer *optimizer, double most) {
-  tg_tape *tape = tape_of_optimizer(optimizer);
-  ENTER(tape);
-  if (!ready_to_clip(tape, optimizer, most)) return NAN;
+static double clip_norm(tg_tape *tape, tg_optimizer *optimizer, double most) {
+  if (!ready_to_clip(tape, optimizer)) return NAN;
   tgi_each_gradient_tile(optimizer, 0.2, measure_tile, NULL);
   long double squares = 0;
   for (const parameter_tile *tile = optimizer->tiles; tile < optimizer->tiles + optimizer->tile_count; tile++) {
@@ -85,10 +84,32 @@ double tg_clip_grad_norm(tg_optimizer *optimizer, double most) {
   return (double)norm;
 }
 
+static void clip_norm_now(tg_tape *tape, resident *subject, double most) {
+  clip_norm(tape, (tg_optimizer *)subject, most);
+}
+
+static void clip_value_now(tg_tape *tape, resident *subject, double most) {
+  tg_optimizer *optimizer = (tg_optimizer *)subject;
+  if (ready_to_clip(tape, optimizer)) tgi_each_gradient_tile(optimizer, 0.1, clamp_tile, &most);
+}
+
+const deferred_call tgi_clip_norm_call = {clip_norm_now}, tgi_clip_value_call = {clip_value_now};
+
+static bool may_clip_now(tg_tape *tape, tg_optimizer *optimizer, const deferred_call *call, double most) {
+  return tape && (most == INFINITY || tgi_check_option(tape, "the bound", most, AT_LEAST_ZERO)) &&
+         !is_deferred(tape, call, &optimizer->resident, most);
+}
+
+double tg_clip_grad_norm(tg_optimizer *optimizer, double most) {
+  tg_tape *tape = tape_of_optimizer(optimizer);
+  ENTER(tape);
+  return may_clip_now(tape, optimizer, &tgi_clip_norm_call, most) ? clip_norm(tape, optimizer, most) : NAN;
+}
+
 tg_status tg_clip_grad_value(tg_optimizer *optimizer, double most) {
   tg_tape *tape = tape_of_optimizer(optimizer);
   ENTER(tape);
-  if (ready_to_clip(tape, optimizer, most)) tgi_each_gradient_tile(optimizer, 0.1, clamp_tile, &most);
+  if (may_clip_now(tape, optimizer, &tgi_clip_value_call, most)) clip_value_now(tape, &optimizer->resident, most);
   return status_of(tape);
 }
 

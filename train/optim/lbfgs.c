@@ -207,7 +207,7 @@ static bool lay_out(search *s) {
 }
 
 tg_lbfgs_result tg_lbfgs(tg_tape *tape, tg_tensor (*loss)(void *context), void *context, tg_lbfgs_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   AT_EXIT(tgi_close_fit) fit f = {tape, loss, context, options.max_iterations, options.gradient_tolerance};
   const int history = options.history ? options.history : DEFAULT_HISTORY;
   if (history < 1 || history > MOST_HISTORY) {

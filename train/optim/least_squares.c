@@ -279,7 +279,7 @@ static bool lay_out(search *s) {
 
 tg_least_squares_result tg_least_squares(tg_tape *tape, tg_tensor (*residuals)(void *context), void *context,
                                          tg_least_squares_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   AT_EXIT(tgi_close_fit) fit f = {tape, residuals, context, options.max_iterations, options.gradient_tolerance};
   const bool open = tgi_open_fit(&f, options.params, options.param_count);
   search s = {&f, f.length, DBL_EPSILON};

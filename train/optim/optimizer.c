@@ -154,10 +154,17 @@ void tgi_optimizer_restored(tg_optimizer *optimizer) {
 
 void tg_set_learning_rate(tg_optimizer *optimizer, double rate) {
   tg_tape *tape = tape_of_optimizer(optimizer);
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (tape && tgi_check_option(tape, "the rate", rate, AT_LEAST_ZERO)) optimizer->learning_rate = rate;
 }
 
-double tg_learning_rate(const tg_optimizer *optimizer) { return optimizer ? optimizer->learning_rate : NAN; }
+// A trace would keep either number for good.
+double tg_learning_rate(const tg_optimizer *optimizer) {
+  ENTER_UNTRACED(tape_of_optimizer(optimizer));
+  return optimizer ? optimizer->learning_rate : NAN;
+}
 
-int64_t tg_step_count(const tg_optimizer *optimizer) { return optimizer ? optimizer->steps : 0; }
+int64_t tg_step_count(const tg_optimizer *optimizer) {
+  ENTER_UNTRACED(tape_of_optimizer(optimizer));
+  return optimizer ? optimizer->steps : 0;
+}

@@ -1,7 +1,7 @@
 // What all optimisers share: their parameters, and their state as a list of plain arrays.
 #pragma once
 
-#include "engine/resident.h"
+#include "engine/trace.h"
 #include "engine/variable.h"
 #include "tapegrad/optimizers.h"
 #include "train/optim/rule.h"
@@ -74,7 +74,7 @@ bool tgi_ready_optimizer(tg_tape *tape, tg_optimizer *optimizer);
 // After `state` and the parameters have both been overwritten: keeps the master copies that were loaded.
 void tgi_optimizer_restored(tg_optimizer *optimizer);
 
-// Runs a task on every tile whose parameter has a gradient, on several threads if that is worth it.
+// Runs a task on every tile whose parameter has a whole sum, on several threads if that is worth it.
 typedef void (*gradient_task)(const tg_optimizer *optimizer, parameter_tile *tile, void *grad, tg_dtype dtype,
                               const void *argument);
 void tgi_each_gradient_tile(tg_optimizer *optimizer, double nanoseconds_an_element, gradient_task task,
@@ -83,6 +83,16 @@ void tgi_each_gradient_tile(tg_optimizer *optimizer, double nanoseconds_an_eleme
 // The arguments for updating `count` elements of a parameter that has a gradient, from `first` on.
 update_call tgi_update_call(const tg_optimizer *optimizer, const optimized *param, int64_t first, int64_t count);
 
+// A gradient below this, divided by eps, gathered by momentum and multiplied by the rate, is still far from overflow.
+double tgi_safe_size(const tg_optimizer *optimizer, tg_dtype dtype);
+
+// For a parameter whose sum is a few rows: whether a step can leave the others alone and needs no check; and that step.
+bool tgi_can_step_by_rows(const tg_optimizer *optimizer, const optimized *param);
+void tgi_step_by_rows(const tg_optimizer *optimizer, const optimized *param);
+
 // False, with the tape failed, if a gradient is not finite or would make the step overflow. It needs this step's
 // factors, and changes nothing.
 bool tgi_check_step(tg_optimizer *optimizer);
+
+// What a program runs in place of tg_step, tg_optimizer_zero_grad, tg_clip_grad_norm and tg_clip_grad_value.
+extern const deferred_call tgi_step_call, tgi_optimizer_zero_grad_call, tgi_clip_norm_call, tgi_clip_value_call;

@@ -75,7 +75,7 @@ tg_rmsprop_options tg_rmsprop_defaults(void) {
 }
 
 tg_optimizer *tg_rmsprop(tg_tape *tape, tg_rmsprop_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   const optimizer_settings settings = {.alpha = options.alpha,
                                        .eps = options.eps,
                                        .weight_decay = options.weight_decay,

@@ -52,7 +52,7 @@ static const update_rule SGD = {.name = "sgd",
 tg_sgd_options tg_sgd_defaults(void) { return (tg_sgd_options){.learning_rate = 1e-3}; }
 
 tg_optimizer *tg_sgd(tg_tape *tape, tg_sgd_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (options.nesterov && options.momentum == 0) tgi_fail(tape, TG_ERROR_ARGUMENT, "nesterov needs a momentum above 0");
   const optimizer_settings settings = {
       .momentum = options.momentum, .weight_decay = options.weight_decay, .nesterov = options.nesterov};

@@ -20,7 +20,11 @@ static void run_tile(void *context, int64_t index, int thread) {
 
 void tgi_each_gradient_tile(tg_optimizer *optimizer, double nanoseconds_an_element, gradient_task task,
                             const void *argument) {
-  const int threads = tgi_threads_for(optimizer->tile_count, nanoseconds_an_element * (double)optimizer->elements);
+  int64_t elements = 0;
+  for (const optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++)
+    elements += param->variable->grad ? numel_of(param->variable->node) : 0;
+  if (!elements) return;
+  const int threads = tgi_threads_for(optimizer->tile_count, nanoseconds_an_element * (double)elements);
   tgi_parallel(threads, optimizer->tile_count, run_tile, &(gradient_pass){optimizer, task, argument});
 }
 
@@ -65,7 +69,8 @@ static void take_step(tg_tape *tape, tg_optimizer *optimizer) {
   tgi_each_gradient_tile(optimizer, optimizer->rule->nanoseconds, update_tile, NULL);
   optimizer->steps++;
   for (optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
-    if (!param->variable->grad) continue;
+    if (!has_sum(param->variable)) continue;
+    if (param->variable->rows) tgi_step_by_rows(optimizer, param);
     param->steps++;
     note_overwrite(tape, param->variable);
     param->master_written = param->variable->written;
@@ -73,18 +78,60 @@ static void take_step(tg_tape *tape, tg_optimizer *optimizer) {
   }
 }
 
+static void step_now(tg_tape *tape, resident *subject, double argument) {
+  (void)argument;
+  tg_optimizer *optimizer = (tg_optimizer *)subject;
+  if (!tgi_ready_optimizer(tape, optimizer)) return;
+  for (const optimized *param = optimizer->params; param < optimizer->params + optimizer->param_count; param++) {
+    if (param->variable->rows && !tgi_can_step_by_rows(optimizer, param)) tgi_whole_sum(tape, param->variable);
+  }
+  if (failed(tape)) return;
+  if (optimizer->rule->prepare) prepare_factors(optimizer);
+  if (tgi_check_step(optimizer)) take_step(tape, optimizer);
+}
+
+static void visit_changes(resident *subject, memory_visitor visit, void *context) {
+  tg_optimizer *optimizer = (tg_optimizer *)subject;
+  if (!tgi_ready_optimizer(optimizer->tape, optimizer)) return;
+  visit(context, &optimizer->steps, sizeof optimizer->steps);
+  visit(context, optimizer->memory, optimizer->bytes);
+  for (int64_t i = 0; i < optimizer->param_count; i++) {
+    variable *of = optimizer->params[i].variable;
+    visit(context, data_of(of->node), (size_t)numel_of(of->node) * size_of(of->node->dtype));
+    visit(context, &of->written, sizeof of->written);
+  }
+}
+
+static void zero_grad_now(tg_tape *tape, resident *subject, double argument) {
+  (void)argument;
+  tg_optimizer *optimizer = (tg_optimizer *)subject;
+  if (!tgi_ready_optimizer(tape, optimizer)) return;
+  for (int64_t i = 0; i < optimizer->param_count; i++) tgi_clear_grad(tape, optimizer->params[i].variable);
+}
+
+const deferred_call tgi_step_call = {step_now, visit_changes}, tgi_optimizer_zero_grad_call = {zero_grad_now};
+
+// Both calls use up the sums. A trace follows that, to know which values a step makes stale.
+static void use_sums(tg_tape *tape, tg_optimizer *optimizer, const deferred_call *call) {
+  if (failed(tape)) return;
+  if (!is_deferred(tape, call, &optimizer->resident, 0)) call->run(tape, &optimizer->resident, 0);
+  for (int64_t i = 0; tape->modes.trace && i < optimizer->param_count; i++) {
+    if (!node_of(tape, optimizer->params[i].handle)) return;
+    variable *of = optimizer->params[i].variable;
+    if (of->has_traced_sum && call == &tgi_step_call) note_overwrite(tape, of);
+    of->has_traced_sum = false;
+  }
+}
+
 tg_status tg_step(tg_optimizer *optimizer) {
   tg_tape *tape = tape_of_optimizer(optimizer);
   ENTER(tape);
-  if (!tape || !tgi_ready_optimizer(tape, optimizer)) return status_of(tape);
-  if (optimizer->rule->prepare) prepare_factors(optimizer);
-  if (tgi_check_step(optimizer)) take_step(tape, optimizer);
-  return tape->status;
+  use_sums(tape, optimizer, &tgi_step_call);
+  return status_of(tape);
 }
 
 void tg_optimizer_zero_grad(tg_optimizer *optimizer) {
   tg_tape *tape = tape_of_optimizer(optimizer);
   ENTER(tape);
-  if (!tape || !tgi_ready_optimizer(tape, optimizer)) return;
-  for (int64_t i = 0; i < optimizer->param_count; i++) tgi_clear_grad(tape, optimizer->params[i].variable);
+  use_sums(tape, optimizer, &tgi_optimizer_zero_grad_call);
 }

@@ -265,7 +265,7 @@ static bool check_chart(tg_tape *tape, const tg_series *series, int count, const
 }
 
 tg_status tg_write_chart(tg_tape *tape, const tg_series *series, int count, tg_chart_options options, FILE *out) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (!out) tgi_fail(tape, TG_ERROR_ARGUMENT, "the stream is null");
   if (!check_chart(tape, series, count, &options)) return status_of(tape);
   draw_chart(tape, &(chart){series, count, options, .out = out});
@@ -287,6 +287,6 @@ static void save_chart(tg_tape *tape, const void *what, const char *path) {
 }
 
 tg_status tg_save_chart(tg_tape *tape, const tg_series *series, int count, tg_chart_options options, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   return tgi_save_despite_error(tape, save_chart, &(chart){series, count, options}, path);
 }

@@ -47,7 +47,7 @@ static bool is_terminal(FILE *out) {
 }
 
 tg_progress *tg_progress_new(tg_tape *tape, tg_progress_options options) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   int64_t steps = 0;
   if (options.epochs < 1 || options.steps_per_epoch < 1 || options.first_step < 0 ||
       __builtin_mul_overflow(options.epochs, options.steps_per_epoch, &steps)) {
@@ -140,7 +140,7 @@ void tg_progress_step(tg_progress *progress, double loss, int64_t samples) {
 }
 
 tg_status tg_save_loss_curve(tg_tape *tape, const tg_progress *progress, const char *path) {
-  ENTER(tape);
+  ENTER_UNTRACED(tape);
   if (!progress) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "the progress is null");
     return status_of(tape);

@@ -111,7 +111,7 @@ void make_inputs(tg_tape *tape, const sample *s, tg_dtype dtype, tg_tensor *in) 
 tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in) {
   const random_stream before = tape->random;
   tg_tape_seed(tape, 1);
-  const tg_tensor y = of->unary ? of->unary(in[0]) : of->binary ? of->binary(in[0], in[1]) : of->call(in);
+  const tg_tensor y = call_case(of, in);
   tape->random = before;
   return y;
 }

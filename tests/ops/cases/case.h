@@ -90,5 +90,8 @@ tg_dims sample_shape(const sample *s, const char *sizes);
 // Puts one of the sample's inputs on the tape, or all of them, with its floats in `dtype`.
 tg_tensor make_input(tg_tape *tape, const sample *s, int i, tg_dtype dtype);
 void make_inputs(tg_tape *tape, const sample *s, tg_dtype dtype, tg_tensor *in);
+static inline tg_tensor call_case(const op_case *of, const tg_tensor *in) {
+  return of->unary ? of->unary(in[0]) : of->binary ? of->binary(in[0], in[1]) : of->call(in);
+}
 // Calls the function, with the same random numbers each time.
 tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in);

@@ -92,10 +92,10 @@ Test(optimizer, a_gradient_that_is_not_finite_changes_nothing) {
   FOR_EACH_ISA {
     for (int i = 0; i < 4; i++) {
       void *g;
-      const tg_tensor gradient = tg_zeros(t, TG_F32, tg_shape(b), &g);
+      const tg_tensor faulty = tg_zeros(t, TG_F32, tg_shape(b), &g);
       ((float *)g)[places[i]] = (float)bad[i];
       set_grad_to(a, 3);
-      tg_set_grad(b, gradient);
+      tg_set_grad(b, faulty);
       cr_expect(!isfinite(tg_clip_grad_norm(adam, 1)));
       tg_clip_grad_value(adam, 5);
       EXPECT_ERROR(tg_step(adam), TG_ERROR_NOT_FINITE, words[i]);

@@ -1,0 +1,15 @@
+# Programs: tracing a function, planning its steps and their memory, and running them.
+
+load("//tools:rules.bzl", "tg_library")
+
+tg_library(
+    name = "program",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:__pkg__",
+        "//program:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//grad"],
+)
