@@ -89,20 +89,3 @@ static __attribute__((unused, noinline)) void multiply_gathered(const gathered_p
     multiply_tiles(p, 1);
   }
 }
-
-// The same where a is a panel too, and the tables give its rows: each column meets only its own column of b.
-static __attribute__((unused)) void multiply_gathered_by_column(const gathered_product *p) {
-  const gathered_product own = *p;  // which no store can change
-  for (int64_t i = 0; i < own.m; i++) {
-    vec low = {0}, high = {0};
-    for (int64_t j = 0; j < own.k; j++) {
-      const real *a = own.a + (own.a_rows[i] + own.a_columns[j]) * PANEL, *b = own.b + j * PANEL;
-      low = v_fma(v_load(a), v_load(b), low);
-      high = v_fma(v_load(a + LANES), v_load(b + LANES), high);
-    }
-    real *row = own.c + own.c_rows[i] * PANEL;
-    const real *base = own.start ? own.start : row;
-    v_store(row, v_load(base) + low);
-    v_store(row + LANES, v_load(base + LANES) + high);
-  }
-}

@@ -1,11 +1,13 @@
-// Convolutions: their shapes and gradients. convolution_tiles.simd.c does the arithmetic.
+// Convolutions: their shapes and gradients. convolution_tiles.simd.c and convolution_weight.simd.c do the
+// arithmetic.
 #include "ops/nn/convolution.h"
 
 #include "engine/simd/dispatch.h"
-#include "engine/walk.h"
 #include "ops/core/run.h"
 
-KERNEL_TABLE(convolve, tg_tape *, const conv_call *);
+KERNEL_TABLE(conv_image, tg_tape *, const conv_call *);
+KERNEL_TABLE(conv_weight, tg_tape *, const conv_call *);
+KERNEL_TABLE(conv_result, tg_tape *, const conv_call *);
 
 enum { BIAS = 2 };  // the input after the two given parts
 
@@ -30,6 +32,10 @@ static conv_call call_for(const node *y, const void *own_part) {
   return call;
 }
 
+static void convolve(tg_tape *tape, tg_dtype dtype, const conv_call *call) {
+  DISPATCH(call->wanted == CONV_IMAGE ? conv_image : call->wanted == CONV_WEIGHT ? conv_weight : conv_result, tape, dtype)(tape, call);
+}
+
 static void conv_shape(tg_tape *tape, node *y) {
   const conv_capture *c = capture_of(y);
   tgi_give_value(tape, y, y->in[0]->dtype, &c->shapes[c->wanted]);
@@ -40,19 +46,10 @@ static void conv_forward(tg_tape *tape, node *y) {
   conv_call call = call_for(y, data_of(y));
   call.bias = data_of(y->in[BIAS]);
   if (c->sizes.batch) {
-    DISPATCH(convolve, tape, y->dtype)(tape, &call);
+    convolve(tape, y->dtype, &call);
   } else {
     tgi_fill(data_of(y), y->dtype, numel_of(y), 0);
   }
-}
-
-// The kernels only store, so a gradient that is to be added goes through scratch.
-static void *place_to_store(tg_tape *tape, gradient into, const node *x) {
-  return into.data && into.add ? tgi_scratch(tape, numel_of(x), size_of(x->dtype)) : into.data;
-}
-
-static void add_if_asked(tg_tape *tape, gradient into, const node *x, const void *stored) {
-  if (stored && into.add && !failed(tape)) tgi_store(tape, x->dtype, into.data, stored, numel_of(x), true);
 }
 
 // [channels, 1, 1], to broadcast against y.
@@ -67,19 +64,14 @@ static void conv_backward(tg_tape *tape, const node *y, const void *grad, const 
     for (int i = 0; i <= BIAS; i++) tgi_ready_to_add(into[i], y->in[i]);
     return;
   }
-  const bool bias_with_weight = c->wanted == CONV_RESULT && into[1].data;
-  for (int i = 0; i < 2; i++) {
+  for (int i = 0; i < 2 && !failed(tape); i++) {
     if (!into[i].data) continue;
     conv_call call = call_for(y, grad);
     call.wanted = GIVEN[c->wanted][i];
-    call.part[call.wanted] = place_to_store(tape, into[i], y->in[i]);
-    if (i == 1 && bias_with_weight) call.channel_sums = place_to_store(tape, into[BIAS], y->in[BIAS]);
-    if (failed(tape)) return;
-    DISPATCH(convolve, tape, y->dtype)(tape, &call);
-    add_if_asked(tape, into[i], y->in[i], call.part[call.wanted]);
-    add_if_asked(tape, into[BIAS], y->in[BIAS], call.channel_sums);
+    call.part[call.wanted] = into[i].data;
+    call.add = into[i].add;
+    convolve(tape, y->dtype, &call);
   }
-  if (bias_with_weight) return;
   const tg_dims shape = bias_shape(y);
   const node bias = {
       .body = &(node_body){.shape = &shape, .numel = numel_of(y->in[BIAS])}, .has_body = true, .dtype = y->dtype};

@@ -17,13 +17,13 @@ typedef struct {
   window_axis h, w;
 } conv_sizes;
 
-// Stores one part, computed from the other two. No array is empty.
+// Stores one part, or adds to it, computed from the other two. No array is empty.
 typedef struct {
   conv_sizes sizes;
   conv_part wanted;
   void *part[CONV_PARTS];
   const void *bias;    // added to each channel of a wanted image or result; or null
-  void *channel_sums;  // with a wanted weight, receives the sum of each channel of the result; or null
+  bool add;  // only with no bias
 } conv_call;
 
 // The gradient of a tg_conv2d's weight, of the given shape, from its x and the gradient of its result.

@@ -1,307 +1,255 @@
-// The arithmetic of convolutions. The lanes of a vector hold channels, so that no stride, dilation or image width
-// wastes any. Each product takes one panel of channels and one block of windows, and stays in cache.
+// A convolution's result, and its image (the transposed convolution). With the source unfolded, both are
+//
+//   grid[output, window] = bias[output] + the sum over terms of weight[output, term] bands[term's offset + window]
 #include "engine/simd/dispatch.h"
 
 #if IN_KERNELS
 
-#include "engine/call.h"
-#include "engine/parallel.h"
-#include "engine/shape.h"
-#include "ops/linalg/panel.h"
-#include "ops/nn/convolution.h"
+#include "engine/walk.h"
+#include "ops/nn/convolution_tiles.h"
 
-enum { BLOCK_WINDOWS = 40 * TILE_ROWS, WEIGHT_TILES = 16 };
+enum { MOST_WINDOWS = 1024, MOST_TERMS = 160, LONE_WIDTH = 8, NEAR_BYTES = 16 << 10 };
 
-// One thread's memory.
+// Where the weight has each output, input and tap of one group.
 typedef struct {
-  _Alignas(CACHE_LINE) real *padded;  // a copy of part of an image, with its padding
-  const real *source;                 // the part that it holds
-  real *block;                        // a panel with a row for each window of a block
-} workspace;
+  const real *first;
+  int64_t output, input, row, column;
+} weight_steps;
 
 typedef struct {
-  const tg_tape *tape;
-  conv_sizes n;
-  real *image, *weight, *result;
+  unfolding u;
+  weight_steps weight;
+  int64_t group_size;  // in the weight
   const real *bias;
-  // With one channel to a group, the lanes hold groups instead: `n` then has one group of all the channels.
-  bool depthwise;
-  void (*multiply)(const gathered_product *p);
+  bool add;
 
-  int64_t pixels, padded_width, padded_pixels, windows;  // in one channel
-  int64_t taps, terms;                                   // in one channel of a window, and in all
-  int64_t block_size, blocks;                            // of windows
-  int64_t channels, panels;                              // in one group of the wanted part; for a weight, its outputs
-  int64_t parts;                                         // the partial sums of a wanted weight
+  int64_t *weight_offsets;  // of each term of a chunk
+  int64_t share, shares;  // of a group's outputs, for one task
+  unfolded *copies;
+} pass;
 
-  int64_t *corners;  // [windows]: where each starts in a padded channel
-  int64_t *offsets;  // [terms]: from a window's corner to each of its terms
-  int64_t *planes;   // [outputs]: where each channel of the result starts
-  int64_t *count;    // 0, 1, 2, ...
-  real *packed;      // the weight, or its partial sums, in panels
-  workspace *workspaces;
-} plan;
+// ---- Tiles ----
 
-// Some neighbouring channels of one group.
+// One chunk's terms, for one tile of outputs.
 typedef struct {
-  int64_t group, width;
-  int64_t first;  // counted through all groups
-} panel;
+  const unfolded *own;
+  int64_t terms, weight_step;
+  const int64_t *weight_offsets;
+  const real *weights, *bias;
+  real *grid;
+  bool add;
+} output_tile;
 
-static panel panel_at(const plan *p, int64_t index) {
-  const int64_t group = index / p->panels, within = index % p->panels * PANEL;
-  return (panel){group, smaller(PANEL, p->channels - within), group * p->channels + within};
-}
-
-// ---- Reading the operands ----
-
-static void load_bias(const plan *p, panel at, real bias[PANEL]) {
-  for (int64_t i = 0; i < PANEL; i++) bias[i] = p->bias && i < at.width ? p->bias[at.first + i] : 0;
-}
-
-// Where row `row` of a channel starts in its padded copy.
-INLINE int64_t padded_row(const plan *p, int64_t row) {
-  return (row + p->n.h.padding) * p->padded_width + p->n.w.padding;
-}
-
-INLINE void copy_row(real *to, const real *from, int64_t count) {
-  if (count < LANES) {
-    v_store_part(to, v_load_part(from, count), count);
+INLINE void multiply_tile(const output_tile *t, const window_vector *at, const int outputs, const int width) {
+  const real *bands[LONE_WIDTH], *weights[TILE_OUTPUTS];
+  vec sums[TILE_OUTPUTS][LONE_WIDTH];
+#pragma GCC unroll 8
+  for (int j = 0; j < width; j++) {
+    bands[j] = t->own->bands + at[j].in_band;
+#pragma GCC unroll 4
+    for (int i = 0; i < outputs; i++) sums[i][j] = v_splat(t->bias[i]), weights[i] = t->weights + i * t->weight_step;
+  }
+  const int64_t *offsets = t->own->offsets + t->terms, *weight_offsets = t->weight_offsets + t->terms;
+  int64_t term = -t->terms;
+  do {
+    vec seen[LONE_WIDTH];
+#pragma GCC unroll 8
+    for (int j = 0; j < width; j++) seen[j] = v_load(bands[j] + offsets[term]);
+#pragma GCC unroll 4
+    for (int i = 0; i < outputs; i++) {
+      const vec factor = v_splat(weights[i][weight_offsets[term]]);
+#pragma GCC unroll 8
+      for (int j = 0; j < width; j++) sums[i][j] = v_fma(factor, seen[j], sums[i][j]);
+    }
+  } while (++term);
+  real *const grid = t->grid;
+  const int64_t step = t->own->output_step;
+  const bool add = t->add;
+  if (at[width - 1].count == LANES && !add) {
+#pragma GCC unroll 8
+    for (int j = 0; j < width; j++) {
+      real *const to = grid + at[j].in_grid;
+#pragma GCC unroll 4
+      for (int i = 0; i < outputs; i++) v_store(to + i * step, sums[i][j]);
+    }
     return;
   }
-  for (int64_t i = 0; i < count - LANES; i += LANES) v_store(to + i, v_load(from + i));
-  v_store(to + count - LANES, v_load(from + count - LANES));
-}
-
-// The channels of one image that a panel of outputs reads, padded. The padding was zeroed beforehand.
-static const real *padded_image(const plan *p, workspace *own, int64_t item, panel at) {
-  const int64_t height = p->n.h.length, width = p->n.w.length, inputs = p->n.inputs;
-  const real *from =
-      p->image + (item * p->n.groups * inputs + (p->depthwise ? at.first : at.group * inputs)) * p->pixels;
-  if (!own->padded) return from;
-  if (own->source == from) return own->padded;
-  own->source = from;
-  const int64_t first_row = padded_row(p, 0), padded_width = p->padded_width;
-  for (int64_t row = 0; p->depthwise && row < height; row++) {
-    into_panel(p->tape, own->padded + padded_row(p, row) * PANEL, from + row * width, p->pixels, at.width, width);
-  }
-  for (int64_t c = 0; !p->depthwise && c < inputs; c++) {
-    real *to = own->padded + c * p->padded_pixels + first_row;
-    for (int64_t row = 0; row < height; row++, from += width, to += padded_width) copy_row(to, from, width);
-  }
-  return own->padded;
-}
-
-INLINE real *result_at(const plan *p, int64_t item, int64_t channel, int64_t window) {
-  return p->result + (item * p->n.groups * p->n.outputs + channel) * p->windows + window;
-}
-
-// ---- result[window, output] = the sum over terms of image[window's corner + term] weight[term, output] ----
-
-static void result_tile(void *context, int64_t tile, int thread) {
-  const plan *p = context;
-  workspace *own = &p->workspaces[thread];
-  const int64_t all_panels = p->n.groups * p->panels, index = tile / p->blocks % all_panels;
-  const int64_t item = tile / p->blocks / all_panels, first = tile % p->blocks * p->block_size;
-  const int64_t windows = smaller(p->block_size, p->windows - first);
-  const panel at = panel_at(p, index);
-  real bias[PANEL];
-  load_bias(p, at, bias);
-  p->multiply(&(gathered_product){windows, p->terms, at.width, padded_image(p, own, item, at), p->corners + first,
-                                  p->offsets, p->packed + index * p->terms * PANEL, own->block, p->count, bias});
-  out_of_panel(p->tape, result_at(p, item, at.first, first), p->windows, own->block, at.width, windows);
-}
-
-static void pack_outputs(void *context, int64_t index, int thread) {
-  (void)thread;
-  const plan *p = context;
-  const panel at = panel_at(p, index);
-  into_panel(p->tape, p->packed + index * p->terms * PANEL, p->weight + at.first * p->terms, p->terms, at.width,
-             p->terms);
-}
-
-// ---- weight[term, output] = the sum over windows of image[window's corner + term] result[window, output] ----
-
-// A panel of one partial sum: a row for each term, and a last one for the sum of the result.
-static real *partial_sum(const plan *p, int64_t part, int64_t index) {
-  return p->packed + (part * p->n.groups * p->panels + index) * (p->terms + 1) * PANEL;
-}
-
-static void add_rows(real *total, const real *rows, int64_t count) {
-  enum { WAYS = 8 };  // vectors, from rows in turn
-  vec sums[WAYS] = {0};
-  int64_t i = 0;
-  for (; i + WAYS * LANES <= count * PANEL; i += WAYS * LANES) {
 #pragma GCC unroll 8
-    for (int way = 0; way < WAYS; way++) sums[way] += v_load(rows + i + way * LANES);
-  }
-  for (; i < count * PANEL; i += PANEL) {
-    sums[0] += v_load(rows + i);
-    sums[1] += v_load(rows + i + LANES);
-  }
-  v_put_part(total, (sums[0] + sums[2]) + (sums[4] + sums[6]), LANES, true);
-  v_put_part(total + LANES, (sums[1] + sums[3]) + (sums[5] + sums[7]), LANES, true);
-}
-
-static void weight_tile(void *context, int64_t tile, int thread) {
-  const plan *p = context;
-  workspace *own = &p->workspaces[thread];
-  const int64_t all_panels = p->n.groups * p->panels, part = tile / all_panels, all_blocks = p->n.batch * p->blocks;
-  const panel at = panel_at(p, tile % all_panels);
-  real *sum = memset(partial_sum(p, part, tile % all_panels), 0, (size_t)((p->terms + 1) * PANEL) * sizeof(real));
-  for (int64_t i = all_blocks * part / p->parts; i < all_blocks * (part + 1) / p->parts; i++) {
-    const int64_t item = i / p->blocks, first = i % p->blocks * p->block_size;
-    const int64_t windows = smaller(p->block_size, p->windows - first);
-    into_panel(p->tape, own->block, result_at(p, item, at.first, first), p->windows, at.width, windows);
-    add_rows(sum + p->terms * PANEL, own->block, windows);
-    p->multiply(&(gathered_product){p->terms, windows, at.width, padded_image(p, own, item, at), p->offsets,
-                                    p->corners + first, own->block, sum, p->count});
+  for (int j = 0; j < width; j++) {
+    const window_vector each = at[j];
+#pragma GCC unroll 4
+    for (int i = 0; i < outputs; i++) v_put_part(grid + each.in_grid + i * step, sums[i][j], each.count, add);
   }
 }
 
-static void gather_weight(const plan *p, real *channel_sums) {
-  for (int64_t index = 0; index < p->n.groups * p->panels; index++) {
-    const panel at = panel_at(p, index);
-    real *total = partial_sum(p, 0, index);
-    for (int64_t part = 1; part < p->parts; part++) {
-      const real *sum = partial_sum(p, part, index);
-      for (int64_t i = 0; i < (p->terms + 1) * PANEL; i += LANES) v_put_part(total + i, v_load(sum + i), LANES, true);
-    }
-    out_of_panel(p->tape, p->weight + at.first * p->terms, p->terms, total, at.width, p->terms);
-    if (channel_sums) memcpy(channel_sums + at.first, total + p->terms * PANEL, (size_t)at.width * sizeof(real));
-  }
+// A tile that ends past `end` takes spare vectors, of no windows.
+static __attribute__((noinline)) void multiply_outputs(const output_tile *t, const window_vector *at,
+                                                       const window_vector *end) {
+  for (; takes_whole_width(end - at); at += TILE_WIDTH) multiply_tile(t, at, TILE_OUTPUTS, TILE_WIDTH);
+  for (; at < end; at += 2) multiply_tile(t, at, TILE_OUTPUTS, 2);
 }
 
-// ---- image[window's corner + tap, input] += the sum over outputs of result[window, output] weight[output, input] ----
-
-// The outputs that one input reaches.
-static int64_t fan_out(const plan *p) { return p->depthwise ? 1 : p->n.outputs; }
-
-// As [tap, output, input].
-static void pack_inputs(void *context, int64_t index, int thread) {
-  (void)thread;
-  const plan *p = context;
-  const int64_t outputs = fan_out(p), inputs = p->n.inputs, taps = p->taps;
-  const panel at = panel_at(p, index);
-  const real *from = p->weight + (at.group * (outputs - 1) * inputs + at.first) * taps;
-  real *to = p->packed + index * taps * outputs * PANEL;
-  if (at.width < PANEL) memset(to, 0, (size_t)(taps * outputs * PANEL) * sizeof(real));
-  for (int64_t o = 0; o < outputs; o++) {
-    tgi_transpose(p->tape, REAL_DTYPE, to + o * PANEL, outputs * PANEL, from + o * inputs * taps, taps, at.width, taps);
-  }
+static __attribute__((noinline)) void multiply_lone_output(const output_tile *t, const window_vector *at,
+                                                           const window_vector *end) {
+  for (; end - at >= LONE_WIDTH; at += LONE_WIDTH) multiply_tile(t, at, 1, LONE_WIDTH);
+  for (; at < end; at += 2) multiply_tile(t, at, 1, 2);
 }
 
-// How many of some rising corners are below `place`.
-static int64_t windows_before(const int64_t *corners, int64_t count, int64_t place) {
-  int64_t low = 0;
-  while (low < count) {
-    const int64_t middle = (low + count) / 2;
-    if (corners[middle] < place) {
-      low = middle + 1;
-    } else {
-      count = middle;
+// ---- Tasks ----
+
+// Outputs [first, end) of a group get the terms of the inputs from `input` on, which are unfolded. The windows go in
+// even runs whose bands stay in the first-level cache for all the outputs.
+static void multiply_chunk(const pass *p, const unfolded *own, int64_t group, int64_t first, int64_t end, int64_t input) {
+  static const real NO_BIAS[TILE_OUTPUTS];
+  const unfolding *u = &p->u;
+  const int64_t taps = u->h.taps * u->w.taps, inputs = smaller(u->chunk, u->inputs - input);
+  const int64_t near = NEAR_BYTES / VECTOR_BYTES / (inputs * u->along_h.bands * u->along_w.bands);
+  const int64_t grain = u->outputs < TILE_OUTPUTS ? LONE_WIDTH : 2 * TILE_WIDTH;
+  const int64_t run = larger(near / grain, 1) * grain;
+  real *const grid = grid_of(u, own, group * u->outputs + first);
+  output_tile t = {own, inputs * taps, p->weight.output, p->weight_offsets, .add = input || (p->add && !u->staged)};
+  for (const window_vector *at = own->vectors, *all = at + own->vector_count, *next; at < all; at = next) {
+    next = all - at <= run + 1 ? all : at + run;
+    for (int64_t output = first, step; output < end; output += step) {
+      step = end - output >= TILE_OUTPUTS ? TILE_OUTPUTS : 1;
+      t.weights = p->weight.first + group * p->group_size + output * p->weight.output + input * p->weight.input;
+      t.bias = p->bias && !input ? p->bias + group * u->outputs + output : NO_BIAS;
+      t.grid = grid + (output - first) * own->output_step;
+      (step == 1 ? multiply_lone_output : multiply_outputs)(&t, at, next);
     }
   }
-  return low;
 }
 
-static void image_tile(void *context, int64_t tile, int thread) {
-  const plan *p = context;
-  const workspace *own = &p->workspaces[thread];
-  const int64_t all_panels = p->n.groups * p->panels, index = tile % all_panels, item = tile / all_panels;
-  const int64_t outputs = fan_out(p), width = p->n.w.length;
-  const panel at = panel_at(p, index);
-  real bias[PANEL], *sum = own->padded;
-  load_bias(p, at, bias);
-  for (int64_t i = 0, end = p->padded_pixels; i < end; i++) copy_row(sum + i * PANEL, bias, PANEL);
-  for (int64_t first = 0; first < p->windows; first += p->block_size) {
-    const int64_t windows = smaller(p->block_size, p->windows - first);
-    const real *result = result_at(p, item, p->depthwise ? at.first : at.group * outputs, first);
-    if (p->depthwise) into_panel(p->tape, own->block, result, p->windows, at.width, windows);
-    for (int64_t tap = 0; tap < p->taps; tap++) {
-      // The first and last rows of windows may have this tap in the padding.
-      const int64_t *corners = p->corners + first, offset = p->offsets[tap];
-      const int64_t from = windows_before(corners, windows, padded_row(p, 0) - offset);
-      const int64_t to = windows_before(corners, windows, padded_row(p, p->n.h.length - 1) + width - offset);
-      p->multiply(&(gathered_product){to - from, outputs, at.width, p->depthwise ? own->block : result, p->count + from,
-                                      p->planes, p->packed + (index * p->taps + tap) * outputs * PANEL,
-                                      sum + offset * PANEL, corners + from});
+static void multiply_strip(void *context, int64_t task, int thread) {
+  const pass *p = context;
+  const unfolding *u = &p->u;
+  unfolded *own = &p->copies[thread];
+  const int64_t first = task % p->shares * p->share, end = smaller(first + p->share, u->outputs);
+  const int64_t group = task / p->shares % u->groups;
+  THIS_INSTANCE(choose_strip)(u, own, task / p->shares / u->groups);
+  for (int64_t input = 0; input < u->inputs; input += u->chunk) {
+    THIS_INSTANCE(unfold)(u, own, group * u->inputs + input, smaller(u->chunk, u->inputs - input));
+    multiply_chunk(p, own, group, first, end, input);
+  }
+  if (u->staged) THIS_INSTANCE(empty_stage)(u, own, group * u->outputs + first, end - first, p->add);
+}
+
+static int64_t *list_weight_offsets(tg_tape *tape, const unfolding *u, weight_steps w) {
+  int64_t *offsets = tgi_scratch(tape, u->chunk * u->h.taps * u->w.taps, sizeof *offsets), *next = offsets;
+  for (int64_t c = 0; offsets && c < u->chunk; c++) {
+    for (int64_t s = 0; s < u->h.taps; s++) {
+      for (int64_t t = 0; t < u->w.taps; t++) *next++ = c * w.input + s * w.row + t * w.column;
     }
   }
-  for (int64_t row = 0; row < p->n.h.length; row++) {  // drops the padding
-    memmove(sum + row * width * PANEL, sum + padded_row(p, row) * PANEL, (size_t)(width * PANEL) * sizeof(real));
-  }
-  out_of_panel(p->tape, p->image + (item * p->n.groups * p->n.inputs + at.first) * p->pixels, p->pixels, sum, at.width,
-               p->pixels);
+  return offsets;
 }
 
-// ---- Planning ----
-
-static plan plan_sizes(const tg_tape *tape, const conv_call *call) {
-  plan p = {tape, call->sizes, call->part[CONV_IMAGE], call->part[CONV_WEIGHT], call->part[CONV_RESULT], call->bias};
-  conv_sizes *n = &p.n;
-  p.pixels = n->h.length * n->w.length;
-  p.padded_width = padded_length(&n->w);
-  p.padded_pixels = padded_length(&n->h) * p.padded_width;
-  p.windows = n->h.windows * n->w.windows;
-  p.taps = n->h.taps * n->w.taps;
-  p.terms = n->inputs * p.taps;
-  p.block_size = ceil_div(ceil_div(p.windows, ceil_div(p.windows, BLOCK_WINDOWS)), TILE_ROWS) * TILE_ROWS;
-  p.blocks = ceil_div(p.windows, p.block_size);
-  p.depthwise = n->groups > 1 && n->inputs == 1 && n->outputs == 1;
-  p.multiply = p.depthwise ? multiply_gathered_by_column : multiply_gathered;
-  if (p.depthwise) *n = (conv_sizes){n->batch, 1, n->groups, n->groups, n->h, n->w};
-  p.channels = call->wanted == CONV_IMAGE ? n->inputs : n->outputs;
-  p.panels = ceil_div(p.channels, PANEL);
-  p.parts = smaller(n->batch * p.blocks, ceil_div(WEIGHT_TILES, n->groups * p.panels));
-  return p;
-}
-
-static void make_tables(tg_tape *tape, plan *p) {
-  const window_axis *h = &p->n.h, *w = &p->n.w;
-  // A lone window or tap never takes its step, which may then be too large to multiply.
-  const int64_t stride = h->windows > 1 ? h->stride : 0, dilation = h->taps > 1 ? h->dilation : 0;
-  p->corners = offset_table(tape, h->windows, stride * p->padded_width, w->windows, w->stride);
-  p->planes = offset_table(tape, 1, 0, fan_out(p), p->windows);
-  p->count = offset_table(tape, 1, 0, larger(p->block_size, p->terms), 1);
-  p->offsets = offset_table(tape, p->terms / p->taps, p->padded_pixels, p->taps, 0);
-  const int64_t *taps = offset_table(tape, h->taps, dilation * p->padded_width, w->taps, w->dilation);
-  for (int64_t i = 0; taps && p->offsets && i < p->terms; i += p->taps) {
-    for (int64_t tap = 0; tap < p->taps; tap++) p->offsets[i + tap] += taps[tap];
-  }
-}
-
-static void make_workspaces(tg_tape *tape, plan *p, conv_part wanted, int threads) {
-  const bool in_lanes = p->depthwise || wanted == CONV_IMAGE;
-  const int64_t padded = in_lanes ? PANEL * p->padded_pixels : p->n.inputs * p->padded_pixels;
-  p->workspaces = tgi_scratch(tape, threads, sizeof(workspace));
-  for (int i = 0; i < threads && !failed(tape); i++) {
-    workspace *own = &p->workspaces[i];
-    *own = (workspace){.block = tgi_scratch(tape, p->block_size * PANEL, sizeof(real))};
-    if (in_lanes || p->padded_pixels > p->pixels) own->padded = tgi_scratch(tape, padded, sizeof(real));
-    if (own->padded && wanted != CONV_IMAGE) memset(own->padded, 0, (size_t)padded * sizeof(real));
-  }
-}
-
-KERNEL(convolve)(tg_tape *tape, const conv_call *call) {
-  plan p = plan_sizes(tape, call);
-  const int64_t batch = p.n.batch, panels = p.n.groups * p.panels;
-  const struct {
-    tile_task pack, task;
-    int64_t tiles, packed_rows;
-  } ways[] = {[CONV_IMAGE] = {pack_inputs, image_tile, batch * panels, p.taps * fan_out(&p)},
-              [CONV_WEIGHT] = {NULL, weight_tile, p.parts * panels, p.parts * (p.terms + 1)},
-              [CONV_RESULT] = {pack_outputs, result_tile, batch * panels * p.blocks, p.terms}},
-    *way = &ways[call->wanted];
-  const double weights = (double)(p.n.groups * p.n.outputs * p.terms);
-  const int threads = tgi_threads_for(way->tiles, (double)batch * (double)p.windows * weights / (5 * LANES));
-  make_tables(tape, &p);
-  make_workspaces(tape, &p, call->wanted, threads);
-  p.packed = tgi_scratch(tape, panels * way->packed_rows, PANEL * sizeof(real));
+static void run_pass(tg_tape *tape, pass *p) {
+  unfolding *u = &p->u;
+  THIS_INSTANCE(plan_unfolding)(u, MOST_WINDOWS, MOST_TERMS);
+  const int64_t tiles = ceil_div(u->outputs, TILE_OUTPUTS), strips = u->strips * u->groups;
+  const int threads = tgi_threads_for(strips * tiles, nanoseconds_for(u));
+  p->share = ceil_div(tiles, strips < 4 * threads ? threads : 1) * TILE_OUTPUTS;
+  p->shares = ceil_div(u->outputs, p->share);
+  const size_t scratch = tape->memory.scratch.position;
+  p->weight_offsets = list_weight_offsets(tape, u, p->weight);
+  THIS_INSTANCE(make_unfolded)(tape, u, threads, &p->copies);
   if (failed(tape)) return;
-  if (way->pack) tgi_parallel(tgi_threads_for(panels, weights / 4), panels, way->pack, &p);
-  tgi_parallel(threads, way->tiles, way->task, &p);
-  if (call->wanted == CONV_WEIGHT) gather_weight(&p, call->channel_sums);
+  tgi_parallel(threads, strips * p->shares, multiply_strip, p);
+  tgi_arena_rewind(&tape->memory.scratch, scratch);
+}
+
+KERNEL(conv_result)(tg_tape *tape, const conv_call *call) {
+  const conv_sizes *n = &call->sizes;
+  if (suits_depthwise(call)) {
+    THIS_INSTANCE(conv_depthwise)(tape, call);
+    return;
+  }
+  const int64_t taps = n->h.taps * n->w.taps;
+  const weight_steps weight = {call->part[CONV_WEIGHT], n->inputs * taps, taps, n->w.taps, 1};
+  run_pass(tape, &(pass){image_unfolding(call), weight, n->outputs * n->inputs * taps, call->bias, call->add});
+}
+
+// ---- The image ----
+
+// Places phase, phase + stride, ... of the image are reached by every period-th tap only. So they are a convolution of
+// the result by those taps, from the last to the first, with stride 1.
+typedef struct {
+  window_axis axis;  // with no taps, if none reaches them
+  int64_t last_tap, period;
+} image_phase;
+
+static image_phase phase_of(const window_axis *of, int64_t phase) {
+  const int64_t period = tap_period(of), place = phase + of->padding;
+  for (int64_t last = of->taps - 1; last >= larger(of->taps - period, 0); last--) {
+    if ((place - last * of->dilation) % of->stride) continue;
+    const window_axis axis = {of->windows, ceil_div(of->length - phase, of->stride), last / period + 1, 1,
+                              (last * of->dilation - place) / of->stride, period * of->dilation / of->stride};
+    return (image_phase){axis, last, last < period ? 0 : period};
+  }
+  return (image_phase){0};
+}
+
+static bool reaches_every_phase(const window_axis *axis) { return smaller(axis->taps, tap_period(axis)) == axis->stride; }
+
+static void fill_with_bias(const conv_call *call) {
+  const conv_sizes *n = &call->sizes;
+  const int64_t pixels = n->h.length * n->w.length, channels = n->groups * n->inputs;
+  real *plane = call->part[CONV_IMAGE];
+  for (int64_t c = 0; c < n->batch * channels; c++, plane += pixels) {
+    const vec bias = v_splat(call->bias ? ((const real *)call->bias)[c % channels] : 0);
+    for (int64_t i = 0; i < pixels; i += LANES) v_store_part(plane + i, bias, pixels - i);
+  }
+}
+
+// By the definition, for weights that are not finite: the phases would multiply them by the zeros around the result.
+static void add_each_term(const conv_sizes *n, real *image, const real *weights, const real *result) {
+  const window_axis h = n->h, w = n->w;
+  const int64_t taps = h.taps * w.taps, terms = n->inputs * taps, outputs = n->groups * n->outputs;
+  for (int64_t plane = 0; plane < n->batch * outputs; plane++, result += h.windows * w.windows) {
+    for (int64_t term = 0; term < terms; term++) {
+      const real weight = weights[plane % outputs * terms + term];
+      real *to = image + (plane / n->outputs * n->inputs + term / taps) * h.length * w.length;
+      const int64_t top = term % taps / w.taps * h.dilation - h.padding, left = term % w.taps * w.dilation - w.padding;
+      for (int64_t i = 0, row = top; i < h.windows; i++, row += h.stride) {
+        for (int64_t j = 0, column = left; row >= 0 && row < h.length && j < w.windows; j++, column += w.stride) {
+          if (column >= 0 && column < w.length) to[row * w.length + column] += weight * result[i * w.windows + j];
+        }
+      }
+    }
+  }
+}
+
+KERNEL(conv_image)(tg_tape *tape, const conv_call *call) {
+  const conv_sizes *n = &call->sizes;
+  const int64_t taps = n->h.taps * n->w.taps, group_size = n->outputs * n->inputs * taps;
+  const int64_t width = n->w.length, pixels = n->h.length * width;
+  real *image = call->part[CONV_IMAGE];
+  const real *weights = call->part[CONV_WEIGHT];
+  const bool is_finite = tgi_all_finite(tape, BY_TYPE(TG_F32, TG_F64), weights, n->groups * group_size);
+  if (is_finite && suits_depthwise(call)) {
+    THIS_INSTANCE(conv_depthwise)(tape, call);
+    return;
+  }
+  if (!call->add && !(is_finite && reaches_every_phase(&n->h) && reaches_every_phase(&n->w))) fill_with_bias(call);
+  if (!is_finite) {
+    add_each_term(n, image, weights, call->part[CONV_RESULT]);
+    return;
+  }
+  const int64_t rows = smaller(n->h.stride, n->h.length), columns = smaller(n->w.stride, width);
+  const grid_steps steps = {n->groups * n->inputs * pixels, pixels, rows * width, columns};
+  for (int64_t row = 0; row < rows; row++) {
+    const image_phase h = phase_of(&n->h, row);
+    for (int64_t column = 0; h.axis.taps && column < columns && !failed(tape); column++) {
+      const image_phase w = phase_of(&n->w, column);
+      if (!w.axis.taps) continue;
+      const unfolding u = {call->part[CONV_RESULT], n->batch, n->groups, n->outputs, h.axis, w.axis,
+                           image + row * width + column, steps, n->inputs};
+      const weight_steps weight = {weights + h.last_tap * n->w.taps + w.last_tap, taps, n->inputs * taps,
+                                   -h.period * n->w.taps, -w.period};
+      run_pass(tape, &(pass){u, weight, group_size, call->bias, call->add});
+    }
+  }
 }
 
 #endif

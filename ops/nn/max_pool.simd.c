@@ -11,22 +11,6 @@ typedef struct {
 
 #if IN_KERNELS
 
-// from[tap], from[tap + stride], ...; it may read up to from[tap + stride LANES - 1].
-INLINE vec load_every(const real *from, int64_t tap, const int64_t stride) {
-  if (stride == 1) return v_load(from + tap);
-#if defined(ISA_AVX2) && REAL_BITS == 32
-  if (stride == 2) {  // an even tap and the next share their loads, and no shuffle crosses the halves of a vector
-    from += tap & ~1;
-    const vec a = _mm256_loadu2_m128(from + 8, from), b = _mm256_loadu2_m128(from + 12, from + 4);
-    return tap & 1 ? _mm256_shuffle_ps(a, b, 0xDD) : _mm256_shuffle_ps(a, b, 0x88);
-  }
-#endif
-  vec x = {0};
-#pragma GCC unroll 16
-  for (int i = 0; i < LANES; i++) x[i] = from[tap + i * stride];
-  return x;
-}
-
 // As in PyTorch, the first of equals wins, or the last NaN.
 INLINE mask beats(vec later, vec earlier) { return v_gt(later, earlier) | v_ne(later, later); }
 

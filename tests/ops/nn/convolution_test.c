@@ -70,7 +70,11 @@ Test(convolution, huge_options_overflow_nothing) {
                "with its padding");
   EXPECT_ERROR(tg_conv_transpose2d(x, x, TG_NONE, (tg_conv_options){INT_MAX, INT_MAX}), TG_ERROR_SHAPE, "");
   tg_tape_set_memory_limit(t, 1 << 20);
-  EXPECT_ERROR(tg_conv2d(x, point, TG_NONE, (tg_conv_options){INT_MAX, 1, 1 << 20}), TG_ERROR_MEMORY, "limit");
+  const tg_tensor y = tg_conv2d(x, point, TG_NONE, (tg_conv_options){1 << 30, 1, 1 << 30});
+  EXPECT_VALUES(y, 0, 0, 1, 1, 0, 0);
+  tg_backward(tg_sum(y));
+  EXPECT_VALUES(tg_grad(x), 1, 1, 0, 0);
+  EXPECT_VALUES(tg_grad(point), 2);
 }
 
 Test(convolution, errors_name_their_cause) {
