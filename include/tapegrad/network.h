@@ -25,19 +25,24 @@ tg_tensor tg_conv_transpose2d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_
 
 typedef struct {
   int stride, padding, dilation, groups;
+  int output_padding;  // only for tg_conv_transpose1d
 } tg_conv1d_options;
 
 // tg_conv2d along one axis: x [batch, in, length], weight [out, in / groups, k] and bias [out].
 tg_tensor tg_conv1d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_conv1d_options options);
+// tg_conv_transpose2d along one axis: x [batch, in, length], weight [in, out / groups, k] and bias [out].
+tg_tensor tg_conv_transpose1d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_conv1d_options options);
 
-// ---- Pooling: [..., h, w] gives [..., h', w'], where h' = (h + 2 padding - kernel) / stride + 1. ----
+// ---- Pooling: [..., h, w] gives [..., h', w'], with h' = (h + 2 padding - dilation (kernel - 1) - 1) / stride + 1.
+// ----
 
 typedef struct {
-  int kernel_h, kernel_w;    // both are needed
-  int stride_h, stride_w;    // default: the kernel's size
-  int padding_h, padding_w;  // on both sides; at most half the kernel
-  bool ceil_mode;            // round h' and w' up, unless the last window would start past the input
-  bool exclude_padding;      // an average counts only the input's own elements
+  int kernel_h, kernel_w;      // both are needed
+  int stride_h, stride_w;      // default: the kernel's size
+  int padding_h, padding_w;    // on both sides; at most half the kernel
+  bool ceil_mode;              // round h' and w' up, unless the last window would start past the input
+  bool exclude_padding;        // an average counts only the input's own elements
+  int dilation_h, dilation_w;  // the distance between taps, only for tg_max_pool2d; default 1
 } tg_pool_options;
 
 // Each window's largest element, or NaN if it has one. Padding never wins, and the first of equals gets the gradient.
@@ -45,6 +50,22 @@ typedef struct {
 tg_tensor tg_max_pool2d(tg_tensor x, tg_pool_options options);
 // Each window's mean. Padding counts as zeros unless it is excluded.
 tg_tensor tg_avg_pool2d(tg_tensor x, tg_pool_options options);
+// Means over windows chosen to give [..., height, width]: row i covers floor(i h / height) up to, but not including,
+// ceil((i + 1) h / height), and likewise the columns.
+tg_tensor tg_adaptive_avg_pool2d(tg_tensor x, int64_t height, int64_t width);
+
+// ---- Resizing ----
+
+// Where place i of n' lies among the n of the input. Between two places, the linear modes blend them.
+typedef enum {
+  TG_NEAREST,         // floor(i n / n'), exactly
+  TG_LINEAR,          // (i + 1/2) n / n' - 1/2, kept within the ends
+  TG_LINEAR_CORNERS,  // i (n - 1) / (n' - 1), so the ends meet: PyTorch's align_corners=True
+} tg_interpolation;
+
+// Resizes the last axis, or the last two, to `size`, with no smoothing before it shrinks. TG_NEAREST keeps any type;
+// the linear modes give f32 for integers.
+tg_tensor tg_interpolate(tg_tensor x, tg_dims size, tg_interpolation mode);
 
 // ---- Recurrent layers ----
 //

@@ -1,5 +1,4 @@
-// Convolutions: their shapes and gradients. convolution_tiles.simd.c and convolution_weight.simd.c do the
-// arithmetic.
+// Convolutions: their shapes and gradients. The convolution_*.simd.c files do the arithmetic.
 #include "ops/nn/convolution.h"
 
 #include "engine/simd/dispatch.h"
@@ -33,7 +32,11 @@ static conv_call call_for(const node *y, const void *own_part) {
 }
 
 static void convolve(tg_tape *tape, tg_dtype dtype, const conv_call *call) {
-  DISPATCH(call->wanted == CONV_IMAGE ? conv_image : call->wanted == CONV_WEIGHT ? conv_weight : conv_result, tape, dtype)(tape, call);
+  DISPATCH(call->wanted == CONV_IMAGE    ? conv_image
+           : call->wanted == CONV_WEIGHT ? conv_weight
+                                         : conv_result,
+           tape, dtype)
+  (tape, call);
 }
 
 static void conv_shape(tg_tape *tape, node *y) {
@@ -98,14 +101,16 @@ static tg_tensor conv_recorded(tg_tape *tape, const node *y, int input, tg_tenso
   .capture_size = sizeof(conv_capture), .backward = conv_backward, .recorded = conv_recorded, .optional = 1U << BIAS
 OPERATION(conv1d_op) = {.name = "conv1d", CONVOLUTION};
 OPERATION(conv2d_op) = {.name = "conv2d", CONVOLUTION};
+OPERATION(conv_transpose1d_op) = {.name = "conv_transpose1d", CONVOLUTION};
 OPERATION(conv_transpose2d_op) = {.name = "conv_transpose2d", CONVOLUTION};
 OPERATION(conv_weight_gradient_op) = {.name = "conv_weight_gradient", CONVOLUTION, .internal = true};
 
 static tg_tensor run_convolution(tg_tape *tape, const conv_capture *c, const tg_tensor parts[], tg_tensor bias) {
-  const operation *op = c->wanted == CONV_IMAGE             ? &conv_transpose2d_op
-                        : c->wanted == CONV_WEIGHT          ? &conv_weight_gradient_op
-                        : c->shapes[CONV_WEIGHT].count == 3 ? &conv1d_op
-                                                            : &conv2d_op;
+  static const operation *const BY_AXES[CONV_PARTS][2] = {
+      [CONV_IMAGE] = {&conv_transpose1d_op, &conv_transpose2d_op},
+      [CONV_WEIGHT] = {&conv_weight_gradient_op, &conv_weight_gradient_op},
+      [CONV_RESULT] = {&conv1d_op, &conv2d_op}};
+  const operation *op = BY_AXES[c->wanted][c->shapes[CONV_WEIGHT].count == 4];
   return tgi_run(tape, op, (tg_tensor[]){parts[GIVEN[c->wanted][0]], parts[GIVEN[c->wanted][1]], bias}, 3, c);
 }
 
@@ -134,7 +139,7 @@ static bool plan_axis(tg_tape *tape, const conv_request *r, window_axis *axis, i
   if (output_padding < 0 || output_padding >= (r->transposed ? larger(axis->stride, axis->dilation) : 1)) {
     tgi_fail(tape, TG_ERROR_ARGUMENT, "output padding %d %s", output_padding,
              r->transposed ? "must be at least 0, and less than the stride or the dilation"
-                           : "is only for tg_conv_transpose2d");
+                           : "is only for a transposed convolution");
     return false;
   }
   if (size < 1) return refuse_shapes(tape, r, "only the batch may be empty");
@@ -226,14 +231,25 @@ static tg_tensor convolution(tg_tape *tape, tg_tensor x, tg_tensor weight, tg_te
   return run_convolution(tape, &c, (tg_tensor[]){[CONV_IMAGE] = x, [CONV_WEIGHT] = weight, [CONV_RESULT] = x}, bias);
 }
 
+static tg_conv_options along_width(tg_conv1d_options o) {
+  return (tg_conv_options){.stride_w = o.stride,
+                           .padding_w = o.padding,
+                           .dilation_w = o.dilation,
+                           .groups = o.groups,
+                           .output_padding_w = o.output_padding};
+}
+
 tg_tensor tg_conv1d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_conv1d_options options) {
   tg_tape *tape = TAPE_OF(x, weight, bias);
   ENTER(tape);
-  const tg_conv_options along_w = {.stride_w = options.stride,
-                                   .padding_w = options.padding,
-                                   .dilation_w = options.dilation,
-                                   .groups = options.groups};
-  return convolution(tape, x, weight, bias, (conv_request){.axes = 1, .options = along_w});
+  return convolution(tape, x, weight, bias, (conv_request){.axes = 1, .options = along_width(options)});
+}
+
+tg_tensor tg_conv_transpose1d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_conv1d_options options) {
+  tg_tape *tape = TAPE_OF(x, weight, bias);
+  ENTER(tape);
+  return convolution(tape, x, weight, bias,
+                     (conv_request){.axes = 1, .transposed = true, .options = along_width(options)});
 }
 
 tg_tensor tg_conv2d(tg_tensor x, tg_tensor weight, tg_tensor bias, tg_conv_options options) {

@@ -22,8 +22,8 @@ typedef struct {
   conv_sizes sizes;
   conv_part wanted;
   void *part[CONV_PARTS];
-  const void *bias;    // added to each channel of a wanted image or result; or null
-  bool add;  // only with no bias
+  const void *bias;  // added to each channel of a wanted image or result; or null
+  bool add;          // only with no bias
 } conv_call;
 
 // The gradient of a tg_conv2d's weight, of the given shape, from its x and the gradient of its result.

@@ -40,7 +40,9 @@ static const real *readable_block(const depthwise_job *j, const real *array, int
   return memcpy(spare, array + plane * size, (size_t)left * sizeof(real));
 }
 
-static real *spare_of(const depthwise_job *j, real *canvas) { return canvas + j->canvas_size + LANES * (j->windows + LANES); }
+static real *spare_of(const depthwise_job *j, real *canvas) {
+  return canvas + j->canvas_size + LANES * (j->windows + LANES);
+}
 
 static void paint(const depthwise_job *j, real *canvas, int64_t plane) {
   const int64_t pixels = j->pixels, *places = j->places;
@@ -71,7 +73,8 @@ INLINE void sum_taps(const depthwise_job *j, const real *canvas, const real *wei
   const real *seen[WINDOWS_TOGETHER];
   vec sums[WINDOWS_TOGETHER];
 #pragma GCC unroll 16
-  for (int i = 0; i < WINDOWS_TOGETHER; i++) seen[i] = canvas + corners[i], sums[i] = v_load(weight + j->taps * j->row_size);
+  for (int i = 0; i < WINDOWS_TOGETHER; i++)
+    seen[i] = canvas + corners[i], sums[i] = v_load(weight + j->taps * j->row_size);
   for (const int64_t *offset = j->offsets, *end = offset + j->taps; offset < end; offset++, weight += j->row_size) {
     const vec factor = v_load(weight);
 #pragma GCC unroll 16
@@ -98,7 +101,8 @@ static void convolve_block(void *context, int64_t index, int thread) {
 static void fill_table(depthwise_job *j, const real *weight, const real *bias, bool backwards) {
   for (int64_t i = 0, channel = 0; i < j->row_size; i++, channel = channel + 1 < j->channels ? channel + 1 : 0) {
     const real *taps = weight + channel * j->taps;
-    for (int64_t tap = 0; tap < j->taps; tap++) j->table[tap * j->row_size + i] = taps[backwards ? j->taps - 1 - tap : tap];
+    for (int64_t tap = 0; tap < j->taps; tap++)
+      j->table[tap * j->row_size + i] = taps[backwards ? j->taps - 1 - tap : tap];
     j->table[j->taps * j->row_size + i] = bias ? bias[channel] : 0;
   }
 }
@@ -136,7 +140,8 @@ static void sum_part(void *context, int64_t part, int thread) {
     for (int64_t first = 0; first < j.windows; first += SHORT_SUM) {
       real *totals = tables + first / (SHORT_SUM * MOST_SHORT_SUMS_IN_PART) * size + index * LANES % j.channels;
       int64_t tap = 0;
-      for (; j.taps - tap > 4; tap += TAPS_TOGETHER) sum_windows(&j, canvas, results, first, tap, totals, TAPS_TOGETHER);
+      for (; j.taps - tap > 4; tap += TAPS_TOGETHER)
+        sum_windows(&j, canvas, results, first, tap, totals, TAPS_TOGETHER);
       if (tap < j.taps) sum_windows(&j, canvas, results, first, tap, totals, 4);
     }
   }
@@ -168,12 +173,14 @@ typedef struct {
 static canvas_axis canvas_axis_of(const window_axis *a, bool backwards) {
   const spacing taps = {a->taps, 0, a->dilation};
   const int64_t reach = window_reach(a);
-  if (!backwards) return (canvas_axis){{a->length, a->padding, 1}, {a->windows, 0, a->stride}, taps, last_place(a) + a->padding + 1};
+  if (!backwards)
+    return (canvas_axis){{a->length, a->padding, 1}, {a->windows, 0, a->stride}, taps, last_place(a) + a->padding + 1};
   return (canvas_axis){{a->windows, reach - 1 - a->padding, a->stride}, {a->length, 0, 1}, taps, a->length + reach - 1};
 }
 
 // What falls outside the canvas gets the place `outside`, as do the spare entries.
-static int64_t *list_places(tg_tape *tape, spacing rows, spacing columns, int64_t height, int64_t width, int64_t outside) {
+static int64_t *list_places(tg_tape *tape, spacing rows, spacing columns, int64_t height, int64_t width,
+                            int64_t outside) {
   enum { SPARE = WINDOWS_TOGETHER + TAPS_TOGETHER };
   int64_t *places = tgi_scratch(tape, rows.count * columns.count + SPARE, sizeof *places), *next = places;
   if (!places) return NULL;
@@ -189,15 +196,21 @@ static depthwise_job plan_job(tg_tape *tape, const conv_call *call) {
   const conv_sizes *n = &call->sizes;
   const bool backwards = call->wanted == CONV_IMAGE;
   const canvas_axis h = canvas_axis_of(&n->h, backwards), w = canvas_axis_of(&n->w, backwards);
-  depthwise_job j = {call->part[backwards ? CONV_RESULT : CONV_IMAGE], call->part[backwards ? CONV_IMAGE : CONV_RESULT],
-                     n->batch * n->groups, n->groups, h.pixels.count * w.pixels.count, h.windows.count * w.windows.count,
-                     n->h.taps * n->w.taps, call->add};
+  depthwise_job j = {call->part[backwards ? CONV_RESULT : CONV_IMAGE],
+                     call->part[backwards ? CONV_IMAGE : CONV_RESULT],
+                     n->batch * n->groups,
+                     n->groups,
+                     h.pixels.count * w.pixels.count,
+                     h.windows.count * w.windows.count,
+                     n->h.taps * n->w.taps,
+                     call->add};
   j.canvas_size = (h.length * w.length + 1) * LANES;
   j.places = list_places(tape, h.pixels, w.pixels, h.length, w.length, j.canvas_size - LANES);
   j.corners = list_places(tape, h.windows, w.windows, h.length, w.length, 0);
   j.offsets = list_places(tape, h.taps, w.taps, h.length, w.length, 0);
   j.row_size = (ceil_div(j.channels, LANES) + 1) * LANES;
-  j.room_size = ceil_div(j.canvas_size + LANES * (j.windows + LANES + larger(j.pixels, j.windows) + 1), CACHE_LINE) * CACHE_LINE;
+  j.room_size =
+      ceil_div(j.canvas_size + LANES * (j.windows + LANES + larger(j.pixels, j.windows) + 1), CACHE_LINE) * CACHE_LINE;
   const int64_t blocks = ceil_div(j.planes, LANES), short_sums = ceil_div(j.windows, SHORT_SUM);
   const int64_t for_each_channel = smaller(n->batch, blocks) * short_sums;
   j.parts = smaller(blocks, larger(FEWEST_PARTS, for_each_channel / MOST_SHORT_SUMS_IN_PART));
@@ -209,7 +222,8 @@ KERNEL(conv_depthwise)(tg_tape *tape, const conv_call *call) {
   depthwise_job j = plan_job(tape, call);
   const bool for_weight = call->wanted == CONV_WEIGHT;
   const int64_t blocks = ceil_div(j.planes, LANES), tasks = for_weight ? j.parts : blocks;
-  const int threads = tgi_threads_for(tasks, (double)blocks * ((double)j.pixels + (double)j.windows * (double)(j.taps + 6) / 5));
+  const int threads =
+      tgi_threads_for(tasks, (double)blocks * ((double)j.pixels + (double)j.windows * (double)(j.taps + 6) / 5));
   j.table = tgi_scratch(tape, for_weight ? j.parts * j.turns * j.taps : j.taps + 1, (size_t)j.row_size * sizeof(real));
   j.rooms = tgi_scratch(tape, threads * j.room_size, sizeof(real));
   if (failed(tape)) return;

@@ -10,6 +10,12 @@
 // go one at a time.
 enum { TILE_OUTPUTS = 4, TILE_WIDTH = 3 };
 
+// Hides how a pointer was made. Otherwise the compiler makes it again from its neighbour, in the innermost loop.
+INLINE const real *in_register(const real *pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
+}
+
 // Tiles of 3, and at the end of 2, since one of 1 would leave the multipliers waiting for each other.
 INLINE bool takes_whole_width(int64_t left) { return left > 4 || left == 3; }
 
@@ -17,13 +23,21 @@ INLINE bool takes_whole_width(int64_t left) { return left > 4 || left == 3; }
 static inline unfolding image_unfolding(const conv_call *call) {
   const conv_sizes *n = &call->sizes;
   const int64_t windows = n->h.windows * n->w.windows;
-  return (unfolding){call->part[CONV_IMAGE], n->batch, n->groups, n->inputs, n->h, n->w, call->part[CONV_RESULT],
-                     {n->groups * n->outputs * windows, windows, n->w.windows, 1}, n->outputs};
+  return (unfolding){call->part[CONV_IMAGE],
+                     n->batch,
+                     n->groups,
+                     n->inputs,
+                     n->h,
+                     n->w,
+                     call->part[CONV_RESULT],
+                     {n->groups * n->outputs * windows, windows, n->w.windows, 1},
+                     n->outputs};
 }
 
 static inline double nanoseconds_for(const unfolding *u) {
   const double windows = (double)u->batch * (double)(u->h.windows * u->w.windows);
-  return windows * (double)(u->groups * (u->outputs + 2)) * (double)(u->inputs * u->h.taps * u->w.taps + 4) / (5 * LANES);
+  return windows * (double)(u->groups * (u->outputs + 2)) * (double)(u->inputs * u->h.taps * u->w.taps + 4) /
+         (5 * LANES);
 }
 
 // Adds the arrays of partial sums, each of `size` elements, into the first. In pairs, so that the sum does not drift.
@@ -31,7 +45,8 @@ static inline void add_up_parts(real *sums, int64_t parts, int64_t size) {
   for (int64_t apart = 1; apart < parts; apart *= 2) {
     for (int64_t part = 0; part + apart < parts; part += 2 * apart) {
       real *to = sums + part * size;
-      for (int64_t i = 0; i < size; i += LANES) v_put_part(to + i, v_load_part(to + apart * size + i, size - i), size - i, true);
+      for (int64_t i = 0; i < size; i += LANES)
+        v_put_part(to + i, v_load_part(to + apart * size + i, size - i), size - i, true);
     }
   }
 }

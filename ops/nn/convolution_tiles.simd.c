@@ -24,7 +24,7 @@ typedef struct {
   bool add;
 
   int64_t *weight_offsets;  // of each term of a chunk
-  int64_t share, shares;  // of a group's outputs, for one task
+  int64_t share, shares;    // of a group's outputs, for one task
   unfolded *copies;
 } pass;
 
@@ -45,10 +45,12 @@ INLINE void multiply_tile(const output_tile *t, const window_vector *at, const i
   vec sums[TILE_OUTPUTS][LONE_WIDTH];
 #pragma GCC unroll 8
   for (int j = 0; j < width; j++) {
-    bands[j] = t->own->bands + at[j].in_band;
+    bands[j] = in_register(t->own->bands + at[j].in_band);
 #pragma GCC unroll 4
-    for (int i = 0; i < outputs; i++) sums[i][j] = v_splat(t->bias[i]), weights[i] = t->weights + i * t->weight_step;
+    for (int i = 0; i < outputs; i++) sums[i][j] = v_splat(t->bias[i]);
   }
+#pragma GCC unroll 4
+  for (int i = 0; i < outputs; i++) weights[i] = in_register(t->weights + i * t->weight_step);
   const int64_t *offsets = t->own->offsets + t->terms, *weight_offsets = t->weight_offsets + t->terms;
   int64_t term = -t->terms;
   do {
@@ -99,7 +101,8 @@ static __attribute__((noinline)) void multiply_lone_output(const output_tile *t,
 
 // Outputs [first, end) of a group get the terms of the inputs from `input` on, which are unfolded. The windows go in
 // even runs whose bands stay in the first-level cache for all the outputs.
-static void multiply_chunk(const pass *p, const unfolded *own, int64_t group, int64_t first, int64_t end, int64_t input) {
+static void multiply_chunk(const pass *p, const unfolded *own, int64_t group, int64_t first, int64_t end,
+                           int64_t input) {
   static const real NO_BIAS[TILE_OUTPUTS];
   const unfolding *u = &p->u;
   const int64_t taps = u->h.taps * u->w.taps, inputs = smaller(u->chunk, u->inputs - input);
@@ -183,14 +186,17 @@ static image_phase phase_of(const window_axis *of, int64_t phase) {
   const int64_t period = tap_period(of), place = phase + of->padding;
   for (int64_t last = of->taps - 1; last >= larger(of->taps - period, 0); last--) {
     if ((place - last * of->dilation) % of->stride) continue;
-    const window_axis axis = {of->windows, ceil_div(of->length - phase, of->stride), last / period + 1, 1,
-                              (last * of->dilation - place) / of->stride, period * of->dilation / of->stride};
+    const window_axis axis = {
+        of->windows, ceil_div(of->length - phase, of->stride),   last / period + 1,
+        1,           (last * of->dilation - place) / of->stride, period * of->dilation / of->stride};
     return (image_phase){axis, last, last < period ? 0 : period};
   }
   return (image_phase){0};
 }
 
-static bool reaches_every_phase(const window_axis *axis) { return smaller(axis->taps, tap_period(axis)) == axis->stride; }
+static bool reaches_every_phase(const window_axis *axis) {
+  return smaller(axis->taps, tap_period(axis)) == axis->stride;
+}
 
 static void fill_with_bias(const conv_call *call) {
   const conv_sizes *n = &call->sizes;
@@ -243,8 +249,8 @@ KERNEL(conv_image)(tg_tape *tape, const conv_call *call) {
     for (int64_t column = 0; h.axis.taps && column < columns && !failed(tape); column++) {
       const image_phase w = phase_of(&n->w, column);
       if (!w.axis.taps) continue;
-      const unfolding u = {call->part[CONV_RESULT], n->batch, n->groups, n->outputs, h.axis, w.axis,
-                           image + row * width + column, steps, n->inputs};
+      const unfolding u = {call->part[CONV_RESULT],      n->batch, n->groups, n->outputs, h.axis, w.axis,
+                           image + row * width + column, steps,    n->inputs};
       const weight_steps weight = {weights + h.last_tap * n->w.taps + w.last_tap, taps, n->inputs * taps,
                                    -h.period * n->w.taps, -w.period};
       run_pass(tape, &(pass){u, weight, group_size, call->bias, call->add});

@@ -31,14 +31,16 @@ typedef struct {
 
 // ---- Lanes of outputs ----
 
-static void add_panel(const weight_job *j, const unfolded *own, real *panel, int64_t channel, int64_t width, real *totals, int64_t terms) {
+static void add_panel(const weight_job *j, const unfolded *own, real *panel, int64_t channel, int64_t width,
+                      real *totals, int64_t terms) {
   const unfolding *u = &j->u;
   const int64_t windows = own->of.rows * own->of.columns;
   for (int64_t image = 0; image < own->of.images; image++) {
     const real *result = grid_of(u, own, channel) + image * u->steps.image;
     into_panel(j->tape, panel + image * windows * PANEL, result, u->steps.channel, width, windows);
   }
-  multiply_gathered(&(gathered_product){terms, own->of.images * windows, width, own->bands, own->offsets, own->corners, panel, totals, j->count});
+  multiply_gathered(&(gathered_product){terms, own->of.images * windows, width, own->bands, own->offsets, own->corners,
+                                        panel, totals, j->count});
 }
 
 // ---- Lanes of windows ----
@@ -99,7 +101,8 @@ INLINE void add_tile(const unfolded *own, const real *result, real *totals, int6
   }
 }
 
-static __attribute__((noinline)) void add_outputs(const unfolded *own, const real *result, real *totals, int64_t terms) {
+static __attribute__((noinline)) void add_outputs(const unfolded *own, const real *result, real *totals,
+                                                  int64_t terms) {
   int64_t term = 0;
   for (; takes_whole_width(terms - term); term += TILE_WIDTH)
     add_tile(own, result, totals, term, terms, TILE_OUTPUTS, TILE_WIDTH);
@@ -135,7 +138,8 @@ static void sum_part(void *context, int64_t task, int thread) {
       real *totals = j->sums + (task / u->chunks * j->rows + output) * j->terms + input * taps * tile;
       if (number == first) memset(totals, 0, (size_t)(terms * tile) * sizeof *totals);
       if (u->by_window) {
-        add_panel(j, own, j->panels + thread * PANEL_WINDOWS * PANEL, channel, smaller(tile, u->outputs - output), totals, terms);
+        add_panel(j, own, j->panels + thread * PANEL_WINDOWS * PANEL, channel, smaller(tile, u->outputs - output),
+                  totals, terms);
       } else {
         (tile == 1 ? add_lone_output : add_outputs)(own, grid_of(u, own, channel), totals, terms);
       }
@@ -148,7 +152,8 @@ static void store_weight(const weight_job *j, real *weight) {
     for (int64_t output = 0, tile; output < j->u.outputs; output += tile) {
       tile = tile_at(j, output);
       tgi_transpose(j->tape, REAL_DTYPE, weight + (group * j->u.outputs + output) * j->terms, j->terms,
-                    j->sums + (group * j->rows + output) * j->terms, tile, j->terms, smaller(tile, j->u.outputs - output));
+                    j->sums + (group * j->rows + output) * j->terms, tile, j->terms,
+                    smaller(tile, j->u.outputs - output));
     }
   }
 }
@@ -173,7 +178,8 @@ KERNEL(conv_weight)(tg_tape *tape, const conv_call *call) {
   THIS_INSTANCE(plan_unfolding)(u, u->by_window ? PANEL_WINDOWS : RUN_WINDOWS, 0);
   j.tile = u->by_window ? PANEL : TILE_OUTPUTS;
   j.rows = u->by_window ? ceil_div(u->outputs, PANEL) * PANEL : u->outputs;
-  const int64_t chunks = u->groups * u->chunks, size = u->groups * j.rows * j.terms, weights = u->groups * u->outputs * j.terms;
+  const int64_t chunks = u->groups * u->chunks, size = u->groups * j.rows * j.terms,
+                weights = u->groups * u->outputs * j.terms;
   j.parts = smaller(u->strips, larger(ceil_div(FEWEST_TASKS, chunks), ceil_div(u->strips, MOST_STRIPS_IN_PART)));
   const int threads = tgi_threads_for(j.parts * chunks, nanoseconds_for(u));
   j.sums = tgi_scratch(tape, j.parts * size, sizeof(real));

@@ -19,6 +19,13 @@ bool tgi_check_along(tg_tape *tape, const char *name, const node *vector, const 
   return false;
 }
 
+const node *tgi_node_with_channels(tg_tape *tape, tg_tensor x) {
+  const node *n = node_of(tape, x);
+  if (!n || shape_of(n)->count > CHANNEL_AXIS) return n;
+  tgi_fail(tape, TG_ERROR_SHAPE, "x has shape %s, not [batch, channels, ...]", SHAPE_TEXT(shape_of(n)));
+  return NULL;
+}
+
 bool tgi_start_norm(tg_tape *tape, node *y, int axis, double eps) {
   const node *x = y->in[NORM_X];
   return tgi_check_eps(tape, eps) && tgi_check_along(tape, "weight", y->in[NORM_WEIGHT], x, axis) &&

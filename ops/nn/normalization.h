@@ -3,6 +3,7 @@
 
 #include "ops/reduce/moments.h"
 
+enum { CHANNEL_AXIS = 1 };
 enum { NORM_X, NORM_WEIGHT, NORM_BIAS, NORM_INPUTS };
 #define NORM_READS (INPUT(NORM_X) | INPUT(NORM_WEIGHT))
 #define NORM_OPTIONAL (1 << NORM_WEIGHT | 1 << NORM_BIAS)
@@ -13,6 +14,8 @@ bool tgi_check_eps(tg_tape *tape, double eps);
 bool tgi_check_along(tg_tape *tape, const char *name, const node *vector, const node *x, int axis);
 // Checks eps, the weight and the bias, and gives y its value.
 bool tgi_start_norm(tg_tape *tape, node *y, int axis, double eps);
+// Null, with the tape failed, unless x is [batch, channels, ...].
+const node *tgi_node_with_channels(tg_tape *tape, tg_tensor x);
 
 // (x - mean) / sqrt(variance + eps) over some axes, from simple operations. If it is not centred, the mean counts as 0.
 tg_tensor tgi_normalized(tg_tape *tape, tg_tensor x, tg_dims axes, bool centred, double eps);
@@ -20,8 +23,6 @@ tg_tensor tgi_normalized(tg_tape *tape, tg_tensor x, tg_dims axes, bool centred,
 tg_tensor tgi_laid_along(tg_tensor vector, tg_tensor x, int axis);
 // x weight + bias along an axis. Either may be TG_NONE.
 tg_tensor tgi_affine(tg_tensor x, tg_tensor weight, tg_tensor bias, int axis);
-// [2, channels]: the mean and the unbiased variance of each channel of x, as constants.
-tg_tensor tgi_batch_statistics(tg_tensor x);
 
 #if IN_KERNELS
 

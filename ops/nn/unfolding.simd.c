@@ -31,9 +31,11 @@ static void take_span(unfolding *u, vector_span span) {
   u->along_h = banding_of(&u->h, u->largest.rows);
   u->along_w = banding_of(&u->w, span == SPANS_ROW ? u->largest.columns : 0);
   u->staged = span == SPANS_STRIP || u->steps.column != 1 || u->steps.row != u->w.windows;
-  const bool is_inside = u->h.padding == 0 && u->w.padding == 0 && last_place(&u->h) < u->h.length && last_place(&u->w) < u->w.length;
+  const bool is_inside =
+      u->h.padding == 0 && u->w.padding == 0 && last_place(&u->h) < u->h.length && last_place(&u->w) < u->w.length;
   const bool rows_follow = u->h.stride == 1 && u->w.windows == u->w.length;
-  u->can_stay = is_inside && (u->by_window || (u->w.stride == 1 && (span == SPANS_ROW || (span == SPANS_IMAGE && rows_follow))));
+  u->can_stay =
+      is_inside && (u->by_window || (u->w.stride == 1 && (span == SPANS_ROW || (span == SPANS_IMAGE && rows_follow))));
 }
 
 // About the cycles that a strip takes for each input: to multiply, to copy, and to empty the stage.
@@ -41,7 +43,8 @@ static double cost_of_strip(const unfolding *u) {
   const strip *s = &u->largest;
   const int64_t windows = s->images * s->rows * s->columns;
   const int64_t run = u->span == SPANS_ROW ? s->columns : u->span == SPANS_IMAGE ? s->rows * s->columns : windows;
-  const double vectors = (double)(windows / run * ceil_div(run, LANES)), tails = run % LANES ? (double)(windows / run) : 0;
+  const int64_t runs = windows / run;
+  const double vectors = (double)(runs * ceil_div(run, LANES)), tails = run % LANES ? (double)runs : 0;
   const int64_t rows = u->along_h.bands * u->along_w.bands * s->images * (s->rows + u->along_h.extra);
   const double moves = u->can_stay ? 0 : (double)(rows * ceil_div(s->columns + u->along_w.extra, LANES));
   const double stores = (u->staged ? 2 * (double)windows : 0) + 3 * tails;
@@ -104,7 +107,8 @@ KERNEL(make_unfolded)(tg_tape *tape, const unfolding *u, int threads, unfolded *
     own->vectors = tgi_scratch(tape, vectors + SPARE_ENTRIES, sizeof *own->vectors);
     own->moves = tgi_scratch(tape, moves, sizeof *own->moves);
     own->masks = tgi_scratch(tape, moves * LANES, sizeof(real));
-    if (u->staged) own->stage = tgi_scratch(tape, u->outputs * (s->images * s->rows * s->columns + 2 * LANES), sizeof(real));
+    if (u->staged)
+      own->stage = tgi_scratch(tape, u->outputs * (s->images * s->rows * s->columns + 2 * LANES), sizeof(real));
   }
 }
 
@@ -203,14 +207,17 @@ static void list_band_moves(const unfolding *u, unfolded *own, const band_shape 
 // A lone row of windows never takes its step, which may then be too large to multiply.
 static grid_steps source_steps(const unfolding *u) {
   const int64_t pixels = u->h.length * u->w.length;
-  return (grid_steps){u->groups * u->inputs * pixels, pixels, smaller(u->h.stride, u->h.length) * u->w.length, u->w.stride};
+  return (grid_steps){u->groups * u->inputs * pixels, pixels, smaller(u->h.stride, u->h.length) * u->w.length,
+                      u->w.stride};
 }
 
 // Whether the lanes after a strip's last window could read past the source's end.
 static bool is_near_the_end(const unfolding *u, const strip *s) {
   const int64_t later_images = u->batch - s->image - s->images;
   if (u->by_window || u->w.windows % LANES == 0) return false;
-  return later_images * source_steps(u).image + (u->h.windows - s->row - s->rows) * u->w.length + u->w.windows - s->column - s->columns < LANES;
+  return later_images * source_steps(u).image + (u->h.windows - s->row - s->rows) * u->w.length + u->w.windows -
+             s->column - s->columns <
+         LANES;
 }
 
 KERNEL(choose_strip)(const unfolding *u, unfolded *own, int64_t number) {
@@ -239,7 +246,8 @@ KERNEL(choose_strip)(const unfolding *u, unfolded *own, int64_t number) {
   }
   own->move_count = own->lowest_read = 0;
   own->highest_read = LANES * u->w.stride;
-  for (int64_t band = 0; !stays && band < u->along_h.bands * u->along_w.bands; band++) list_band_moves(u, own, &b, band);
+  for (int64_t band = 0; !stays && band < u->along_h.bands * u->along_w.bands; band++)
+    list_band_moves(u, own, &b, band);
 }
 
 // ---- Copying ----

@@ -64,7 +64,7 @@ def type_of_the_triangle(m):
     return m.ours.dtype == torch.float64 == m.sample.inputs[1].dtype
 
 
-FLOAT_LAYERS = r"linear|conv.*|(max|avg)_pool2d|dropout"
+FLOAT_LAYERS = r"linear|conv.*|(max|avg|adaptive_avg)_pool2d|interpolate|dropout"
 
 
 @rule("float layers", "dtype", FLOAT_LAYERS)

@@ -1,4 +1,4 @@
-#include "ops/nn/normalization.h"
+#include "ops/nn/batch_norm.h"
 #include "tests/ops/cases/case.h"
 
 static const double EPS = 0.01;
@@ -58,6 +58,7 @@ static long double by_batch(const plain *in, const int64_t *at) {
   return affine(in, normalized(in, index_of(in, at), channel_of, true), at[1]);
 }
 
+static tg_tensor statistics(tg_tensor x) { return tg_slice(tgi_batch_statistics(x, EPS), 0, 0, STAT_VARIANCE + 1, 1); }
 static long double statistic(const plain *x, const int64_t *at) {
   const long double count = (long double)x->numel / x->shape.at[1];
   long double sum = 0, squares = 0;
@@ -130,7 +131,7 @@ static const op_case normalization_cases[] = {
      "F.batch_norm(x[0], x[3], x[4], x[1], x[2], False, 0.1, 0.01)"},
     {"batch_statistics",
      {{"a+1 b A", .kind = CONSTANTS}},
-     tgi_batch_statistics,
+     statistics,
      .element = statistic,
      "2 b",
      "torch.stack([x[0].mean((0, 2)), x[0].var((0, 2))])"},

@@ -1,4 +1,4 @@
-// Convolution and pooling.
+// Convolution, pooling and resizing.
 #include "ops/nn/convolution.h"
 #include "ops/nn/pooling.h"
 #include "tests/ops/cases/case.h"
@@ -64,6 +64,15 @@ static long double conv1d_at(const plain *in, const int64_t *at) {
   return convolved(flat, (const int64_t[]){at[0], at[1], 0, at[2]}, (tg_conv_options){1, 2, 0, 3, 1, 2, 2});
 }
 
+static tg_tensor up1d(const tg_tensor *in) {
+  return tg_conv_transpose1d(in[0], in[1], in[2], (tg_conv1d_options){3, 1, 2, 2, 2});
+}
+static long double up1d_at(const plain *in, const int64_t *at) {
+  plain flat[] = {in[0], in[1], in[2]};
+  for (int i = 0; i < 2; i++) flat[i].shape = TG_DIMS(in[i].shape.at[0], in[i].shape.at[1], 1, in[i].shape.at[2]);
+  return transposed(flat, (const int64_t[]){at[0], at[1], 0, at[2]}, (tg_conv_options){1, 3, 0, 1, 1, 2, 2});
+}
+
 static tg_tensor weight_gradient(tg_tensor x, tg_tensor grad) {
   return tgi_conv_weight_gradient(x, grad, TG_DIMS(tg_shape(grad).at[1], tg_shape(x).at[1], 3, 3), PADDED);
 }
@@ -117,6 +126,12 @@ static const op_case convolution_cases[] = {
      .call = depthwise_up,
      .element = depthwise_up_at,
      .torch = "F.conv_transpose2d(*x, (2, 1), 1, 0, 19, (1, 2))"},
+    {"conv_transpose1d",
+     {{"a 2b A"}, {"2b c 4"}, {"2c"}},
+     .call = up1d,
+     .element = up1d_at,
+     "a 2c 3A+4",
+     "F.conv_transpose1d(*x, 3, 1, 2, 2, 2)"},
     {"conv_weight_gradient",
      {{"a b c d"}, {"a e c d"}},
      .binary = weight_gradient,
@@ -130,6 +145,7 @@ CASES(convolution_cases)
 
 static const tg_pool_options PAIRS = {2, 2, 2, 2}, OVERLAPPING = {3, 3, 2, 2, 1, 1, .ceil_mode = true};
 static const tg_pool_options SLIDING = {2, 3, 1, 1, 0, 1}, SPARSE = {3, 2, 2, 3, 1, 1, true, .exclude_padding = true};
+static const tg_pool_options SPREAD = {2, 3, 1, 2, 1, 1, true, .dilation_h = 2, .dilation_w = 3};
 
 typedef struct {
   long double most, mean, winner;
@@ -138,8 +154,8 @@ typedef struct {
 static summary summarise(const plain *x, const int64_t *at, tg_pool_options o) {
   long double most = -INFINITY, sum = 0, count = 0, winner = 0;
   for (int k = 0; k < o.kernel_h * o.kernel_w; k++) {
-    const int64_t i = at[1] * o.stride_h + k / o.kernel_w - o.padding_h,
-                  j = at[2] * o.stride_w + k % o.kernel_w - o.padding_w;
+    const int64_t i = at[1] * o.stride_h + k / o.kernel_w * or_default(o.dilation_h, 1) - o.padding_h,
+                  j = at[2] * o.stride_w + k % o.kernel_w * or_default(o.dilation_w, 1) - o.padding_w;
     const long double value = AT(*x, at[0], i, j);
     if (value > most) winner = i * x->shape.at[2] + j;
     most = fmaxl(most, value);
@@ -156,6 +172,7 @@ POOL(max_pairs, tg_max_pool2d, most, PAIRS)
 POOL(max_overlapping, tg_max_pool2d, most, OVERLAPPING)
 POOL(max_sliding, tg_max_pool2d, most, SLIDING)
 POOL(max_sparse, tg_max_pool2d, most, SPARSE)
+POOL(max_spread, tg_max_pool2d, most, SPREAD)
 POOL(winners, tgi_max_pool_winners, winner, OVERLAPPING)
 POOL(avg_pairs, tg_avg_pool2d, mean, PAIRS)
 POOL(avg_overlapping, tg_avg_pool2d, mean, OVERLAPPING)
@@ -163,11 +180,42 @@ POOL(avg_sparse, tg_avg_pool2d, mean, SPARSE)
 
 static tg_tensor unpool(tg_tensor x) {
   const tg_dims shape = tg_shape(x);
-  return tgi_avg_unpool2d(x, TG_DIMS(shape.at[0], 2 * shape.at[1], 2 * shape.at[2]), PAIRS);
+  return tgi_avg_unpool2d(x, tg_zeros(x.tape, TG_F32, TG_DIMS(shape.at[0], 2 * shape.at[1], 2 * shape.at[2]), NULL),
+                          PAIRS);
 }
 static long double unpool_at(const plain *in, const int64_t *at) { return AT(in[0], at[0], at[1] / 2, at[2] / 2) / 4; }
 
+static long double adaptive_mean(const plain *x, const int64_t *at, int64_t height, int64_t width) {
+  long double sum = 0, count = 0;
+  const int64_t h = x->shape.at[1], w = x->shape.at[2];
+  for (int64_t k = 0; k < h * w; k++) {
+    const int64_t i = k / w, j = k % w;  // it counts if its square overlaps the window's
+    if ((i + 1) * height <= at[1] * h || i * height >= (at[1] + 1) * h) continue;
+    if ((j + 1) * width <= at[2] * w || j * width >= (at[2] + 1) * w) continue;
+    sum += AT(*x, at[0], i, j);
+    count++;
+  }
+  return sum / count;
+}
+static tg_tensor adaptive(tg_tensor x) { return tg_adaptive_avg_pool2d(x, 3, 5); }
+static long double adaptive_at(const plain *in, const int64_t *at) { return adaptive_mean(in, at, 3, 5); }
+static tg_tensor global(tg_tensor x) { return tg_adaptive_avg_pool2d(x, 1, 1); }
+static long double global_at(const plain *in, const int64_t *at) { return adaptive_mean(in, at, 1, 1); }
+
 static const op_case pooling_cases[] = {
+    {"adaptive_avg_pool2d",
+     {{"a b A"}},
+     adaptive,
+     .element = adaptive_at,
+     "a 3 5",
+     "F.adaptive_avg_pool2d(x[0], (3, 5))"},
+    {"adaptive_avg_pool2d", {{"A a b"}}, global, .element = global_at, "A 1 1", "F.adaptive_avg_pool2d(x[0], 1)"},
+    {"max_pool2d",
+     {{"A a+1 2b+3"}},
+     max_spread,
+     .element = max_spread_at,
+     "A a+1 b",
+     "F.max_pool2d(x[0], (2, 3), (1, 2), 1, (2, 3), True)"},
     {"max_pool2d", {{"a 2b+1 A+1"}}, max_pairs, .element = max_pairs_at, .torch = "F.max_pool2d(x[0], 2)"},
     {"max_pool2d",
      {{"a 2b 2A", -3, -1}},
@@ -212,3 +260,52 @@ static const op_case pooling_cases[] = {
      "x[0].repeat_interleave(2, 1).repeat_interleave(2, 2) / 4"},
 };
 CASES(pooling_cases)
+
+// ---- Resizing, of [batch, channels, ...] ----
+
+// How much element k of n counts at place i of m: a box for the nearest, and a tent for the linear modes.
+static long double share(tg_interpolation mode, int64_t k, int64_t n, int64_t i, int64_t m) {
+  if (mode == TG_NEAREST) return k * m <= i * n && i * n < (k + 1) * m;
+  const long double place = mode == TG_LINEAR ? (i + 0.5L) * n / m - 0.5L : (long double)i * (n - 1) / fmaxl(m - 1, 1);
+  return fmaxl(1 - fabsl(fminl(fmaxl(place, 0), n - 1) - k), 0);
+}
+
+static long double resized(const plain *x, const int64_t *at, tg_dims size, tg_interpolation mode) {
+  const int last = x->shape.count - 1;
+  const int64_t h = size.count == 2 ? x->shape.at[2] : 1, w = x->shape.at[last];
+  long double sum = 0;
+  for (int64_t k = 0; k < h * w; k++) {
+    const long double down = size.count == 2 ? share(mode, k / w, h, at[2], size.at[0]) : 1;
+    sum += down * share(mode, k % w, w, at[last], size.at[size.count - 1]) *
+           x->values[(at[0] * x->shape.at[1] + at[1]) * h * w + k];
+  }
+  return sum;
+}
+
+#define RESIZE(name, mode, ...)                                                                \
+  static tg_tensor name(tg_tensor x) { return tg_interpolate(x, TG_DIMS(__VA_ARGS__), mode); } \
+  static long double name##_at(const plain *in, const int64_t *at) {                           \
+    return resized(in, at, TG_DIMS(__VA_ARGS__), mode);                                        \
+  }
+RESIZE(nearest, TG_NEAREST, 3, 8)
+RESIZE(linear, TG_LINEAR, 16)
+RESIZE(bilinear, TG_LINEAR, 2, 8)
+RESIZE(corners, TG_LINEAR_CORNERS, 7, 1)
+
+static const op_case resizing_cases[] = {
+    {"interpolate", {{"a b c A"}}, nearest, .element = nearest_at, "a b 3 8", "F.interpolate(x[0], (3, 8))"},
+    {"interpolate", {{"a b A"}}, linear, .element = linear_at, "a b 16", "F.interpolate(x[0], 16, mode='linear')"},
+    {"interpolate",
+     {{"a b c A"}},
+     bilinear,
+     .element = bilinear_at,
+     "a b 2 8",
+     "F.interpolate(x[0], (2, 8), mode='bilinear')"},
+    {"interpolate",
+     {{"a b c d"}},
+     corners,
+     .element = corners_at,
+     "a b 7 1",
+     "F.interpolate(x[0], (7, 1), mode='bilinear', align_corners=True)"},
+};
+CASES(resizing_cases)

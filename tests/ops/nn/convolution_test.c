@@ -51,10 +51,40 @@ Test(convolution, an_empty_batch_gives_zero_gradients) {
   EXPECT_VALUES(tg_grad(bias), 0, 0);
 }
 
-Test(convolution, a_gradient_summed_over_a_million_windows_does_not_drift) {
-  const tg_tensor weight = ones(TG_DIMS(1, 1, 1, 1));
-  tg_backward(tg_sum(tg_conv2d(tg_full(t, TG_F32, TG_DIMS(16, 1, 256, 256), 0.1), weight, TG_NONE, DEFAULTS)));
-  EXPECT_CLOSE(tg_grad(weight), 5e-6, 0.1 * 16 * 256 * 256);
+// With lanes of windows, of outputs, and of planes.
+Test(convolution, gradients_summed_over_a_million_windows_do_not_drift) {
+  const struct {
+    tg_dims x, weight;
+    int groups;
+  } layers[] = {{TG_DIMS(4, 1, 512, 512), TG_DIMS(1, 1, 1, 1), 1},
+                {TG_DIMS(1, 1, 1, 1 << 19), TG_DIMS(16, 1, 1, 48), 1},
+                {TG_DIMS(16, 1, 256, 256), TG_DIMS(1, 1, 1, 1), 1},
+                {TG_DIMS(1 << 18, 2, 2, 2), TG_DIMS(2, 1, 1, 1), 2}};
+  const tg_mark start = tg_tape_mark(t);
+  for (int i = 0; i < 4; i++) {
+    const tg_tensor weight = ones(layers[i].weight), bias = ones(TG_DIMS(layers[i].weight.at[0]));
+    const tg_tensor y =
+        tg_conv2d(tg_full(t, TG_F32, layers[i].x, 0.3), weight, bias, (tg_conv_options){.groups = layers[i].groups});
+    const double windows = (double)tg_numel(y) / (double)tg_numel(bias);
+    tg_backward(tg_mul_scalar(tg_sum(y), 0.1));
+    EXPECT_SAME(tg_grad(weight), tg_full(t, TG_F32, layers[i].weight, 0.03 * windows), 4e-6);
+    EXPECT_SAME(tg_grad(bias), tg_full(t, TG_F32, tg_shape(bias), 0.1 * windows), 5e-7);
+    tg_tape_rewind(t, start);
+  }
+}
+
+Test(convolution, a_pixel_that_a_tap_never_sees_stays_out_of_its_gradient) {
+  FOR_EACH_ISA {
+    const tg_tensor x = TENSOR(TG_F32, TG_DIMS(1, 2, 3), 1, 2, NAN, 3, 4, INFINITY), weight = ones(TG_DIMS(1, 1, 1, 2));
+    tg_backward(tg_sum(tg_conv2d(x, weight, TG_NONE, DEFAULTS)));
+    EXPECT_VALUES(tg_grad(weight), 10, NAN);
+  }
+}
+
+Test(convolution, transposed_stamps_a_non_finite_weight_only_where_it_lands) {
+  const tg_tensor x = TENSOR(TG_F32, TG_DIMS(1, 2), 1, 10), weight = TENSOR(TG_F32, TG_DIMS(1, 1, 3), INFINITY, 2, 3);
+  EXPECT_VALUES(tg_conv_transpose1d(x, weight, VECTOR(TG_F32, 100), (tg_conv1d_options){0}), INFINITY, INFINITY, 123,
+                130);
 }
 
 Test(convolution, never_unfolds_the_batch) {

@@ -121,6 +121,28 @@ Test(network_tiles, convolutions_of_many_blocks_and_panels) {
   check_conv2d(TG_DIMS(2, 3, 5, 5), TG_DIMS(4, 3, 3, 3), padded, 2);  // a bias that learns beside a frozen weight
 }
 
+Test(network_tiles, convolutions_of_long_rows_and_tiny_planes) {
+  const tg_conv_options padded = {1, 1, 1, 1, 1, 1, 1}, plain = {1, 1, 0, 0, 1, 1, 1};
+  check_conv2d(TG_DIMS(2, 3, 1, 2501), TG_DIMS(6, 3, 1, 3), (tg_conv_options){1, 1, 0, 16, 1, 16, 1}, 0);
+  check_conv2d(TG_DIMS(1, 2, 3, 2203), TG_DIMS(2, 2, 2, 5), (tg_conv_options){1, 2, 1, 1, 1, 3, 1}, 0);
+  check_conv2d(TG_DIMS(3, 2, 1, 1100), TG_DIMS(5, 2, 1, 2), plain, 0);
+  check_conv2d(TG_DIMS(1, 1, 1, 3000), TG_DIMS(16, 1, 1, 40), (tg_conv_options){1, 5, 0, 0, 1, 1, 1}, 0);
+  check_conv2d(TG_DIMS(37, 30, 2, 2), TG_DIMS(18, 30, 3, 3), padded, 0);
+  check_conv2d(TG_DIMS(21, 170, 1, 1), TG_DIMS(33, 170, 1, 1), plain, 0);
+  check_conv2d(TG_DIMS(1, 170, 5, 5), TG_DIMS(200, 170, 1, 1), plain, 0);
+}
+
+Test(network_tiles, depthwise_convolutions_with_random_options) {
+  for (int seed = 0; seed < 30; seed++) {
+    tg_tape_seed(t, seed);
+    int n[8];
+    for (int i = 0; i < 8; i++) n[i] = draw(1, 3);
+    const tg_conv_options o = {n[0], n[1], n[2] - 1, 2 * n[3] - 2, n[4], n[5], draw(2, 20)};
+    const int height = (n[6] - 1) * o.dilation_h + draw(1, 6), width = (2 * n[7] - 2) * o.dilation_w + draw(1, 9);
+    check_conv2d(TG_DIMS(draw(1, 5), o.groups, height, width), TG_DIMS(o.groups, 1, n[6], 2 * n[7] - 1), o, 0);
+  }
+}
+
 Test(network_tiles, convolutions_with_random_options) {
   for (int seed = 0; seed < 60; seed++) {
     tg_tape_seed(t, seed);
@@ -155,6 +177,7 @@ Test(network_tiles, pooling_of_many_planes) {
   check((trial){max_pool, NULL, &pairs, {TG_DIMS(20000, 2, 3)}, .ties = true});
   check((trial){max_pool, NULL, &pairs, {TG_DIMS(70, 7, 17)}, .ties = true});
   check((trial){avg_pool, mean_of_pairs, &pairs, {TG_DIMS(131, 28, 28)}});
+  check((trial){max_pool, NULL, &(tg_pool_options){3, 3, 2, 2, 1, 1}, {TG_DIMS(131, 28, 29)}, .ties = true});
 }
 
 Test(network_tiles, max_pooling_with_random_options) {
@@ -165,6 +188,21 @@ Test(network_tiles, max_pooling_with_random_options) {
     const int padding_h = draw(0, n[0] / 2), padding_w = draw(0, n[1] / 2), width = draw(4, 45);
     const tg_pool_options options = {n[0], n[1], n[2], n[3], padding_h, padding_w, seed % 2};
     check((trial){max_pool, NULL, &options, {TG_DIMS(3, 4 + seed % 3, width)}, .ties = true});
+  }
+}
+
+// ---- Batch norm ----
+
+static tg_tensor batch_norm(const tg_tensor *in, const void *offset) {
+  const tg_tensor x = tg_add(in[0], tg_reshape(tg_mul_scalar(in[2], *(const double *)offset), TG_DIMS(-1, 1)));
+  return tg_batch_norm(x, TG_NONE, TG_NONE, in[1], in[2], true, 0.1, 1e-5);
+}
+
+Test(network_tiles, batch_norm_of_planes_of_every_size) {
+  const int64_t sizes[][3] = {{70, 531, 1}, {19, 90, 7}, {5, 13, 47}, {3, 5, 61}, {2, 3, 1100}};
+  for (int i = 0; i < 10; i++) {
+    const int64_t *n = sizes[i / 2];
+    check((trial){batch_norm, NULL, &(double){i % 2 * 2}, {TG_DIMS(n[0], n[1], n[2]), TG_DIMS(n[1]), TG_DIMS(n[1])}});
   }
 }
 

@@ -85,6 +85,20 @@ Test(normalization, tiles_agree_with_the_definition_at_any_thread_count) {
   }
 }
 
+// Half the samples are 0.1 and half are 0.3, so z is -1 or 1.
+Test(normalization, sums_over_a_million_samples_do_not_drift) {
+  const double half = 1 << 19;
+  for (int64_t plane = 1; plane <= 64; plane *= 64) {
+    const tg_tensor pairs = tg_broadcast_to(VECTOR(TG_F32, 0.1, 0.3), TG_DIMS(1 << 19, 2));
+    const tg_tensor x = tg_reshape(pairs, TG_DIMS(-1, 1, plane)), weight = VARIABLE(TG_F32, 1),
+                    bias = VARIABLE(TG_F32, 0);
+    const tg_tensor y = tg_batch_norm(x, TG_NONE, TG_NONE, weight, bias, true, 0.1, 0);
+    EXPECT_CLOSE(tg_max(y), 1e-6, 1);
+    EXPECT_GRADIENT(y, x, weight, 1e-6, 0.2 * half);
+    EXPECT_GRADIENT(y, x, bias, 1e-6, 0.4 * half);
+  }
+}
+
 // ---- Running statistics ----
 
 static tg_tensor mean, variance;
@@ -113,6 +127,18 @@ Test(normalization, training_moves_the_statistics_and_evaluation_uses_them) {
   train(&x, NULL);
   EXPECT_GRADIENT(first, TG_NONE, x, 0, 0, 0, 0, 0);  // it is not stale, and its gradient moves nothing
   EXPECT_VALUES(mean, 3.125, 8.75);
+}
+
+Test(normalization, the_statistics_of_a_16_bit_layer_reach_the_batch) {
+  const tg_batch_norm_params layer = tg_batch_norm_layer(t, "norm", 1, (tg_layer_options){.dtype = TG_BF16});
+  for (int step = 0; step < 200; step++) tg_apply_batch_norm(TENSOR(TG_BF16, TG_DIMS(2, 1), 99, 101), layer, true);
+  EXPECT_CLOSE(layer.running_mean, 1e-6, 100);
+  EXPECT_CLOSE(layer.running_var, 1e-6, 2);
+}
+
+Test(normalization, a_layer_with_statistics_passes_the_checker) {
+  const tg_tensor x = start_batch_norm(TG_F32), wide = tg_concat((tg_tensor[]){x, tg_sqrt(x)}, 2, 0);
+  cr_expect_eq(tg_check_tape(tg_sum(tg_exp(train(&wide, NULL))), (tg_check_options){0}).verdict, TG_CHECK_PASSED);
 }
 
 Test(normalization, a_recomputed_block_moves_the_statistics_once) {

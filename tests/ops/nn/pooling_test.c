@@ -9,7 +9,7 @@ enum { COPIES = 40 };
 
 static tg_tensor copy_of(tg_tensor x, int copy) { return tg_reshape(tg_select(x, 0, copy), TG_DIMS(-1)); }
 
-// One plane many times over, so that vectors take some copies and the code for single windows takes the last.
+// One plane many times over, so that some copies fill whole vectors and the last do not.
 static void expect_max(tg_tensor plane, tg_pool_options options, tg_tensor value, tg_tensor grad) {
   const tg_dims shape = tg_shape(plane);
   FOR_EACH_ISA {
@@ -61,6 +61,28 @@ Test(pooling, an_average_of_huge_numbers_is_finite) {
     const double huge = dtype == TG_F32 ? 0x1p127 : 0x1p1023;
     EXPECT_VALUES(tg_avg_pool2d(tg_full(t, dtype, TG_DIMS(2, 2), huge), (tg_pool_options){2, 2}), huge);
   }
+}
+
+Test(pooling, an_average_of_a_large_window_does_not_drift) {
+  EXPECT_CLOSE(tg_avg_pool2d(tg_full(t, TG_F32, TG_DIMS(512, 1024), 0.1), (tg_pool_options){512, 512}), 2e-7, 0.1, 0.1);
+}
+
+Test(pooling, adaptive_windows_overlap_or_repeat) {
+  const tg_tensor x = TENSOR(TG_F32, TG_DIMS(1, 3), 2, 4, 8);
+  EXPECT_VALUES(tg_adaptive_avg_pool2d(x, 1, 2), 3, 6);
+  EXPECT_VALUES(tg_adaptive_avg_pool2d(x, 2, 4), 2, 3, 6, 8, 2, 3, 6, 8);
+  EXPECT_ERROR(tg_adaptive_avg_pool2d(x, 0, 2), TG_ERROR_ARGUMENT, "0 x 2, are not both 1 or more");
+  EXPECT_ERROR(tg_adaptive_avg_pool2d(x, 1, INT64_MAX), TG_ERROR_ARGUMENT, "too large");
+}
+
+Test(pooling, a_dilated_maximum_skips_elements) {
+  const tg_tensor x = TENSOR(TG_F32, TG_DIMS(1, 4), 1, 9, 2, 3);
+  expect_max(x, (tg_pool_options){1, 2, 1, 1, 0, 1, .dilation_w = 2}, VECTOR(TG_F32, 9, 2, 9, 2),
+             VECTOR(TG_F32, 0, 2, 2, 0));
+  EXPECT_ERROR(tg_max_pool2d(x, (tg_pool_options){1, 2, .dilation_w = 4}), TG_ERROR_SHAPE, "once that is dilated");
+  EXPECT_ERROR(tg_max_pool2d(x, (tg_pool_options){1, 2, 1, 1, 0, 1, .dilation_w = 5}), TG_ERROR_SHAPE, "only padding");
+  EXPECT_ERROR(tg_max_pool2d(x, (tg_pool_options){1, 2, .dilation_w = -1}), TG_ERROR_ARGUMENT, "dilation 0 x -1");
+  EXPECT_ERROR(tg_avg_pool2d(x, (tg_pool_options){1, 2, .dilation_w = 2}), TG_ERROR_ARGUMENT, "only for tg_max_pool2d");
 }
 
 Test(pooling, takes_any_type_rank_and_kernel) {
