@@ -23,7 +23,7 @@ tg_tensor tg_einsum(const char *subscripts, const tg_tensor *operands, int count
 // error, and gives NaN.
 
 // The x for which a x = b. b is [..., n, k], with the leading axes broadcast against a's, or one vector [n]. It refuses
-// a singular matrix: one with a pivot that is 0, or less than its own rounding error.
+// a matrix that is singular to within rounding, for which x would have no right digit. Bad scaling alone is no cause.
 tg_tensor tg_solve(tg_tensor a, tg_tensor b);
 // The same for the upper or the lower triangle of a, whatever the rest holds. It refuses a 0 on the diagonal.
 tg_tensor tg_solve_triangular(tg_tensor a, tg_tensor b, bool upper);

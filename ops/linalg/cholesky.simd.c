@@ -1,7 +1,6 @@
 // The lower triangle L for which L L^T is the symmetric part of a. The kernels work on U = L^T, by halves:
 //
 //   U11 = factor(A11),   U12 = U11^-T A12,   U22 = factor(A22 - U12^T U12)
-#include <inttypes.h>
 #include <math.h>
 
 #include "ops/core/run.h"
@@ -28,7 +27,7 @@ static void subtract_above(tg_tape *tape, real *c, int64_t stride, matrix a, mat
 
 static void factor(tg_tape *tape, real *u, int64_t stride, int64_t n) {
   if (n == 1) {
-    *u = *u < 0 ? 0 : BY_TYPE(sqrtf, sqrt)(*u);  // so that a pivot that is not positive differs from NaN in a
+    *u = *u < 0 ? 0 : BY_TYPE(sqrtf, sqrt)(*u);  // 0 is refused as singular, where NaN is not
     return;
   }
   const int64_t h = first_half(n);
@@ -39,19 +38,13 @@ static void factor(tg_tape *tape, real *u, int64_t stride, int64_t n) {
   factor(tape, u + h * stride + h, stride, n - h);
 }
 
-// `rows` gets the size of the first leading block that is not positive definite to within rounding, or 0.
-KERNEL(factor_cholesky)(tg_tape *tape, void *lower, const void *a_array, void *room, int64_t n, int64_t *rows) {
-  const real *a = a_array;
+// `room` is left with U.
+KERNEL(factor_cholesky)(tg_tape *tape, void *lower, const void *a, void *room, int64_t n) {
   real *l = lower;
   tgi_put_part(tape, DTYPE, (gradient){room}, a, n, SYMMETRIC_PART);
   factor(tape, room, n, n);
   tgi_transpose(tape, DTYPE, l, n, room, n, n, n);
-  *rows = 0;
-  for (int64_t i = 0; i < n && !*rows; i++) {
-    const real root = l[i * n + i];
-    if (root == 0 || root * root < BY_TYPE(FLT_EPSILON, DBL_EPSILON) * a[i * n + i]) *rows = i + 1;
-    memset(l + i * n + i + 1, 0, (size_t)(n - i - 1) * sizeof *l);
-  }
+  for (int64_t i = 0; i < n; i++) memset(l + i * n + i + 1, 0, (size_t)(n - i - 1) * sizeof *l);
 }
 
 // The steps of `factor`, in reverse. g has the gradient in U above its diagonal, and ends as twice that in A.
@@ -80,7 +73,7 @@ KERNEL(reverse_cholesky)(tg_tape *tape, gradient into, const void *lower, const 
 
 #else
 
-KERNEL_TABLE(factor_cholesky, tg_tape *, void *, const void *, void *, int64_t, int64_t *);
+KERNEL_TABLE(factor_cholesky, tg_tape *, void *, const void *, void *, int64_t);
 KERNEL_TABLE(reverse_cholesky, tg_tape *, gradient, const void *, const void *, void *, int64_t);
 
 static void cholesky_shape(tg_tape *tape, node *y) {
@@ -90,13 +83,14 @@ static void cholesky_shape(tg_tape *tape, node *y) {
 static void cholesky_forward(tg_tape *tape, node *y) {
   const int64_t n = order_of(y);
   void *room = numel_of(y) ? tgi_scratch(tape, n * n, size_of(y->dtype)) : NULL;
-  for (int64_t at = 0, rows; at < numel_of(y) && !failed(tape); at += n * n) {
-    DISPATCH(factor_cholesky, tape, y->dtype)
-    (tape, element_at(data_of(y), y->dtype, at), element_at(data_of(y->in[0]), y->dtype, at), room, n, &rows);
-    if (rows) {
+  for (int64_t at = 0; at < numel_of(y) && !failed(tape); at += n * n) {
+    void *l = element_at(data_of(y), y->dtype, at);
+    DISPATCH(factor_cholesky, tape, y->dtype)(tape, l, element_at(data_of(y->in[0]), y->dtype, at), room, n);
+    if (tgi_is_singular(tape, y->dtype, (triangle){row_major(l, n)}, (triangle){row_major(room, n), .is_upper = true},
+                        n)) {
       tgi_refuse_matrix(tape, y, at / (n * n),
-                        "is not positive definite in %s, from row %" PRId64 " on; add a little to its diagonal?",
-                        tg_dtype_name(y->dtype), rows - 1);
+                        "is not positive definite, to within the rounding of %s; add a little to its diagonal?",
+                        tg_dtype_name(y->dtype));
     }
   }
 }

@@ -19,16 +19,24 @@ static inline triangle transposed_triangle(triangle t) {
 // x = t^-1 x, for t [n, n] and x [n, k], whose rows are `stride` apart.
 void tgi_substitute(tg_tape *tape, tg_dtype dtype, triangle t, void *x, int64_t stride, int64_t n, int64_t k);
 
+// Whether the product of two row-major triangles is singular, or would be if they had been rounded otherwise.
+bool tgi_is_singular(tg_tape *tape, tg_dtype dtype, triangle lower, triangle upper, int64_t n);
+
 // P a = L U, with partial pivoting.
 typedef struct {
   void *elements;  // [n, n]: U, and L but for its diagonal of ones
   int64_t *swaps;  // [n]: P exchanges row i with row swaps[i], for each i in turn
 } lu_factors;
 
+static inline triangle lower_factor(lu_factors lu, int64_t n) {
+  return (triangle){row_major(lu.elements, n), .is_unit = true};
+}
+static inline triangle upper_factor(lu_factors lu, int64_t n) {
+  return (triangle){row_major(lu.elements, n), .is_upper = true};
+}
+
 // Factors a, which may be singular.
 void tgi_factor_lu(tg_tape *tape, tg_dtype dtype, lu_factors lu, const void *a, int64_t n);
-// The first column whose pivot is 0, or less than the rounding error of the sum that gave it; or -1.
-int64_t tgi_dependent_column(const tg_tape *tape, tg_dtype dtype, lu_factors lu, int64_t n);
 // x = a^-1 x or a^-T x, for x [n, k].
 void tgi_solve_lu(tg_tape *tape, tg_dtype dtype, lu_factors lu, bool is_transposed, void *x, int64_t n, int64_t k);
 

@@ -52,22 +52,9 @@ KERNEL(factor_lu)(tg_tape *tape, lu_factors lu, int64_t n, int64_t first, int64_
   THIS_INSTANCE(factor_lu)(tape, lu, n, middle, end);
 }
 
-// u_jj is a_jj less the sum of l_jk u_kj. The test does not change if rows or columns are scaled.
-KERNEL(find_dependent_column)(lu_factors lu, int64_t n, int64_t *found) {
-  const real *a = lu.elements;
-  for (int64_t j = 0; j < n; j++) {
-    real rounding = 0;
-    for (int64_t k = 0; k < j; k++)
-      rounding += magnitude(a[j * n + k] * a[k * n + j]) * BY_TYPE(FLT_EPSILON, DBL_EPSILON);
-    *found = j;
-    if (a[j * n + j] == 0 || magnitude(a[j * n + j]) < rounding) return;
-  }
-  *found = -1;
-}
-
 // a^-1 = U^-1 L^-1 P, and a^-T = P^T L^-T U^-T.
 KERNEL(solve_lu)(tg_tape *tape, lu_factors lu, bool is_transposed, void *x, int64_t n, int64_t k) {
-  const triangle lower = {row_major(lu.elements, n), .is_unit = true}, upper = {lower.elements, .is_upper = true};
+  const triangle lower = lower_factor(lu, n), upper = upper_factor(lu, n);
   const triangle first = is_transposed ? transposed_triangle(upper) : lower;
   const triangle second = is_transposed ? transposed_triangle(lower) : upper;
   for (int64_t i = 0; !is_transposed && i < n; i++) swap_rows(x, k, i, lu.swaps[i]);
@@ -79,18 +66,11 @@ KERNEL(solve_lu)(tg_tape *tape, lu_factors lu, bool is_transposed, void *x, int6
 #else
 
 KERNEL_TABLE(factor_lu, tg_tape *, lu_factors, int64_t, int64_t, int64_t);
-KERNEL_TABLE(find_dependent_column, lu_factors, int64_t, int64_t *);
 KERNEL_TABLE(solve_lu, tg_tape *, lu_factors, bool, void *, int64_t, int64_t);
 
 void tgi_factor_lu(tg_tape *tape, tg_dtype dtype, lu_factors lu, const void *a, int64_t n) {
   memcpy(lu.elements, a, (size_t)(n * n) * size_of(dtype));
   DISPATCH(factor_lu, tape, dtype)(tape, lu, n, 0, n);
-}
-
-int64_t tgi_dependent_column(const tg_tape *tape, tg_dtype dtype, lu_factors lu, int64_t n) {
-  int64_t found;
-  DISPATCH(find_dependent_column, tape, dtype)(lu, n, &found);
-  return found;
 }
 
 void tgi_solve_lu(tg_tape *tape, tg_dtype dtype, lu_factors lu, bool is_transposed, void *x, int64_t n, int64_t k) {

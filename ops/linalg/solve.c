@@ -58,11 +58,8 @@ static lu_factors factor_each(tg_tape *tape, const node *a, const linear_system 
   for (int64_t i = 0, n = order_of(a), count = matrices_in(a); i < count && !failed(tape); i++) {
     const lu_factors lu = factors_at(all, a->dtype, n, i);
     tgi_factor_lu(tape, a->dtype, lu, element_at(data_of(a), a->dtype, i * n * n), n);
-    const int64_t column = s->refuses_singular ? tgi_dependent_column(tape, a->dtype, lu, n) : -1;
-    if (column >= 0) {
-      tgi_refuse_matrix(tape, a, i, "is singular in %s: column %" PRId64 " is 0 or depends on those before it",
-                        tg_dtype_name(a->dtype), column);
-    }
+    if (s->refuses_singular && tgi_is_singular(tape, a->dtype, lower_factor(lu, n), upper_factor(lu, n), n))
+      tgi_refuse_matrix(tape, a, i, "is singular, to within the rounding of %s", tg_dtype_name(a->dtype));
   }
   return all;
 }

@@ -162,19 +162,42 @@ Test(matrices, determinants_do_not_overflow_on_the_way) {
 
 Test(matrices, a_refusal_gives_the_place_in_the_batch) {
   const tg_tensor a = TENSOR(TG_F64, TG_DIMS(2, 1, 2, 2), 2, 1, 1, 2, 1, 0, 0, 0), b = VECTOR(TG_F64, 1, 2);
-  EXPECT_ERROR(tg_solve(a, b), TG_ERROR_ARGUMENT, "matrix [1, 0] of the batch is singular in f64: column 1");
+  EXPECT_ERROR(tg_solve(a, b), TG_ERROR_ARGUMENT,
+               "matrix [1, 0] of the batch is singular, to within the rounding of f64");
   EXPECT_ERROR(tg_inverse(a), TG_ERROR_ARGUMENT, "matrix [1, 0] of the batch is singular");
   EXPECT_ERROR(tg_solve_triangular(a, b, true), TG_ERROR_ARGUMENT, "[1, 0] of the batch is singular: element 1 of");
-  EXPECT_ERROR(tg_cholesky(a), TG_ERROR_ARGUMENT, "[1, 0] of the batch is not positive definite in f64, from row 1");
+  EXPECT_ERROR(tg_cholesky(a), TG_ERROR_ARGUMENT, "[1, 0] of the batch is not positive definite");
   EXPECT_ERROR(tg_cholesky(TENSOR(TG_F32, TG_DIMS(2, 2), 1, 2, 2, 1)), TG_ERROR_ARGUMENT, "the matrix is not positive");
-  EXPECT_ERROR(tg_cholesky(tg_neg(positive_definite(TG_F32, 40))), TG_ERROR_ARGUMENT, "from row 0");
-  FOR_EACH_ISA {
-    for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
-      EXPECT_ERROR(tg_inverse(tg_reshape(tg_arange(t, dtype, 1, 10, 1), TG_DIMS(3, 3))), TG_ERROR_ARGUMENT, "column 2");
-      const tg_tensor rows = noise(dtype, 39, 40), repeated[] = {rows, tg_slice(rows, 0, 5, 6, 1)};
-      EXPECT_ERROR(tg_inverse(tg_concat(repeated, 2, 0)), TG_ERROR_ARGUMENT, "singular");
+  EXPECT_ERROR(tg_cholesky(tg_neg(positive_definite(TG_F32, 40))), TG_ERROR_ARGUMENT, "not positive definite");
+}
+
+// Products of whole numbers, so exactly singular. Rounding leaves most with no pivot of 0.
+Test(matrices, singular_ones_are_refused_however_they_round) {
+  FOR_EACH_ISA FOR_EACH_SIZE_AND_TYPE {
+    for (int trial = 0; trial < (*size < 20 ? 20 : 2); trial++) {
+      const int64_t n = *size + 1;
+      const tg_tensor left = tg_round(tg_mul_scalar(noise(dtype, n, n - 1), 9));
+      const tg_tensor a = tg_matmul(left, tg_round(tg_mul_scalar(noise(dtype, n - 1, n), 9)));
+      EXPECT_ERROR(tg_solve(a, left), TG_ERROR_ARGUMENT, "singular");
+      EXPECT_ERROR(tg_cholesky(tg_matmul(left, turned(left))), TG_ERROR_ARGUMENT, "not positive definite");
     }
   }
+}
+
+Test(matrices, badly_scaled_and_ill_conditioned_ones_are_not) {
+  const tg_tensor scales = tg_exp(tg_mul_scalar(noise(TG_F64, 20, 1), 100)), a = positive_definite(TG_F64, 20);
+  EXPECT_SAME(tg_div(tg_cholesky(tg_mul(tg_mul(a, scales), turned(scales))), scales), tg_cholesky(a), 1e-12);
+  EXPECT_SAME(tg_mul(tg_inverse(tg_mul(a, turned(scales))), scales), tg_inverse(a), 1e-12);
+  EXPECT_SAME(tg_mul(tg_inverse(tg_mul(a, scales)), turned(scales)), tg_inverse(a), 1e-10);
+  // The elements of the inverse of Hilbert's matrix add up to n², and at 10 it has a condition number of 1.6e13.
+  const tg_tensor places = tg_arange(t, TG_F64, 0.5, 10, 1),
+                  hilbert = tg_reciprocal(tg_add(places, tg_unsqueeze(places, 1)));
+  EXPECT_CLOSE(tg_sum(tg_solve(hilbert, tg_full(t, TG_F64, TG_DIMS(10), 1))), 1e-3, 100);
+  // A smooth kernel, which only the usual jitter keeps positive definite.
+  const tg_tensor x = tg_linspace(t, TG_F32, 0, 10, 100),
+                  kernel = tg_exp(tg_neg(tg_square(tg_sub(x, tg_unsqueeze(x, 1)))));
+  const tg_tensor l = tg_cholesky(tg_add(kernel, tg_mul_scalar(tg_eye(t, TG_F32, 100, 100), 1e-6)));
+  EXPECT_SAME(tg_matmul(l, turned(l)), kernel, 1e-5);
 }
 
 Test(matrices, nan_stays_in_its_own_matrix_and_triangle) {
