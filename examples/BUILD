@@ -19,5 +19,15 @@ cc_library(
         srcs = [source],
         deps = [":common"],
     )
-    for source in glob(["*.c"])
+    for source in glob(
+        ["*.c"],
+        exclude = ["verify_kernels.c"],
+    )
 ]
+
+# A Criterion suite, with Criterion's own `main`.
+tg_program(
+    name = "verify_kernels",
+    srcs = ["verify_kernels.c"],
+    deps = ["//third_party:criterion"],
+)

@@ -20,12 +20,16 @@ struct span {
   const span *outer;
 };
 
+static span new_span(tg_tape *tape, uint32_t first, uint32_t end, const span *outer) {
+  return (span){first, end, tgi_working_room(tape, end - first + 1, sizeof(new_value)), outer};
+}
+
 static new_value value_of(const span *s, const node *n) {
   while (s && (n->index < s->first || n->index >= s->end)) s = s->outer;
   return s ? s->values[n->index - s->first] : (new_value){0};
 }
 
-static new_value replay_span(tg_tape *tape, span s, const node *result, new_value of_first);
+static new_value replay_span(tg_tape *tape, span s, const node *result);
 
 static new_value replay_node(tg_tape *tape, const span *s, const node *y) {
   tg_tensor *in = tgi_working_room(tape, y->input_count, sizeof *in);
@@ -40,17 +44,14 @@ static new_value replay_node(tg_tape *tape, const span *s, const node *y) {
   if (is_block(y->op)) {
     const uint32_t first = tape->count;
     const node *result = tgi_open_block(tape, y);
-    return replay_span(tape, (span){first, tape->count, .outer = s}, result, (new_value){0});
+    return replay_span(tape, new_span(tape, first, tape->count, s), result);
   }
   const bool is_exempt = is_surrogate(y->op) || (!runs_user_code(y->op) && strcmp(y->op->name, "detach") == 0);
   return (new_value){tgi_replay(tape, y, in), is_float(y->dtype) && (passed_exempt || is_exempt)};
 }
 
-// `of_first` is the new value of the span's first node, if that is the input itself.
-static new_value replay_span(tg_tape *tape, span s, const node *result, new_value of_first) {
-  s.values = tgi_working_room(tape, s.end - s.first + 1, sizeof *s.values);
+static new_value replay_span(tg_tape *tape, span s, const node *result) {
   if (!s.values || !result) return (new_value){0};
-  s.values[0] = of_first;
   for (uint32_t index = s.first; index < s.end && !failed(tape); index++) {
     const node *y = node_at(tape, index);
     if (y->op) s.values[index - s.first] = replay_node(tape, &s, y);
@@ -78,17 +79,24 @@ static tg_tensor moved_copy(check *c, const node *x, double direction) {
   return tg_variable_from(tgi_from_doubles(c->tape, x->dtype, shape_of(x), values));
 }
 
-dependence tgi_trace_dependence(const subject *function, int input) {
+dependence tgi_trace_dependence(const subject *function, input_range range) {
   tg_tape *tape = function->check->tape;
-  const node *x = given_input(function, input), *y = node_at(tape, function->seen.index);
+  const node *y = node_at(tape, function->seen.index);
+  const uint32_t first = function->check->before.count;
   dependence found = RECORDED_IN_FULL;
   for (int direction = -1; direction <= 1 && found != NOT_RECORDED; direction += 2) {  // one may leave the domain
     const uint32_t start = tape->count;
+    uint32_t last = y->index;
+    for (int i = range.first; i < range.end; i++) last = (uint32_t)larger(last, function->given[i].index);
+    const span whole = new_span(tape, first, (uint32_t)larger(last + 1, first), NULL);
     memcpy(function->moved, function->given, (size_t)function->count * sizeof *function->moved);
-    const tg_tensor moved = function->moved[input] = moved_copy(function->check, x, direction);
+    for (int i = range.first; whole.values && i < range.end; i++) {
+      const node *x = given_input(function, i);
+      if (!x->needs_grad) continue;
+      whole.values[x->index - first].tensor = function->moved[i] = moved_copy(function->check, x, direction);
+    }
     const node *again = node_of(tape, tgi_run_subject(function, function->moved, false));
-    const span whole = {x->index, (y->index > x->index ? y : x)->index + 1};
-    const new_value replayed = replay_span(tape, whole, y, (new_value){moved});
+    const new_value replayed = replay_span(tape, whole, y);
     if (replayed.passed_exempt) found = PASSES_EXEMPT;
     if (!failed(tape) && !is_identical(again, is_none(replayed.tensor) ? y : node_of(tape, replayed.tensor))) {
       found = NOT_RECORDED;

@@ -9,5 +9,5 @@ typedef enum {
   NOT_RECORDED,
 } dependence;
 
-// Moves the input, and compares running the function again with replaying what it recorded the first time.
-dependence tgi_trace_dependence(const subject *function, int input);
+// Moves the inputs, and compares running the function again with replaying what it recorded the first time.
+dependence tgi_trace_dependence(const subject *function, input_range range);

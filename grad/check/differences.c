@@ -9,48 +9,71 @@ enum { MOST_PAIRS = 3 };
 static const double MULTIPLES[MOST_PAIRS] = {3, 7, 11};
 
 // In f64 small steps are exact enough. A narrower type needs long ones, and so one more round of extrapolation.
-static int pairs_for(const trial *t) { return t->of->base_type == TG_F64 ? 2 : 3; }
+static int pairs_for(const trial *t) { return is_narrow(t) ? 3 : 2; }
 
+// With three pairs, curvature and noise balance at the fifth root of the noise.
 static double unit_step(const trial *t, stride by) {
-  const tg_dtype dtype = t->of->base_type;
-  return by.factor * (dtype == TG_F64 ? 0x1p-19 : dtype == TG_F32 ? 0x1p-7 : 0x1p-5);
+  return by.factor * (is_narrow(t) ? fmin(0x1p-7 * pow(noise_of(t) * 0x1p23, 0.2), 0x1p-5) : 0x1p-19);
+}
+
+stride tgi_stride(const trial *t, int attempt) {
+  static const struct {
+    step_scale scale;
+    double narrow, wide;
+  } STRIDES[STRIDE_COUNT] = {{AT_LEAST_ONE, 1, 1},
+                             {OWN_SIZE, 1, 1},
+                             {OWN_SIZE, 0x1p-3, 0x1p-10},
+                             {OWN_SIZE, 0x1p-8, 0x1p-20},
+                             {ONE, 1, 1},
+                             {USUAL_SIZE, 1, 1},
+                             {USUAL_SIZE, 8, 0x1p10},
+                             {AT_LEAST_ONE, 0x1p-2, 0x1p-5},
+                             {AT_LEAST_ONE, 3, 0x1p5},
+                             {AT_LEAST_ONE, 8, 0x1p10},
+                             {AT_LEAST_ONE, 32, 0x1p15},
+                             {AT_LEAST_ONE, 256, 0x1p20},
+                             {RESULT_SIZE, 64, 1}};
+  return (stride){STRIDES[attempt].scale, is_narrow(t) ? STRIDES[attempt].narrow : STRIDES[attempt].wide};
 }
 
 static double least_scale(const trial *t, stride by) {
-  double least = 1;
+  double least = by.scale == USUAL_SIZE ? t->usual_size : 1;
   for (int64_t j = 0; by.scale == RESULT_SIZE && j < t->outputs; j++) {
     if (t->weights[j] != 0) least = greater(least, fabs(t->y[j]));
   }
   return least;
 }
 
+typedef struct {
+  step_scale scale;
+  double least, unit, chosen, epsilon;
+} step_rule;
+
+static step_rule rule_for(const trial *t, stride by) {
+  return (step_rule){by.scale, least_scale(t, by), unit_step(t, by), t->check->options.step / MULTIPLES[0],
+                     tgi_limits_of(t->of->base_type).epsilon};
+}
+
 // The step for an element: a whole number of spacings of its type, so that every x + m * step is exact.
-static double step_for(const trial *t, double x, stride by, double least, double share, double epsilon) {
+static double step_for(const step_rule *rule, double x, double share) {
   const double size = fabs(x);
-  const double scale = by.scale == ONE ? 1 : by.scale == OWN_SIZE && size > 0 ? size : greater(size, least);
-  const double chosen = t->check->options.step;
-  const double step = share * (chosen > 0 ? chosen / MULTIPLES[0] : scale * unit_step(t, by));
-  const double farthest = size + MULTIPLES[MOST_PAIRS - 1] * fabs(step);
-  uint64_t bits;
-  memcpy(&bits, &farthest, sizeof bits);
-  bits &= 0x7FF0000000000000U;  // the power of two at or below it
-  double spacing;
-  memcpy(&spacing, &bits, sizeof spacing);
-  spacing *= epsilon;
-  return spacing > 0 && isfinite(spacing) ? (double)(int64_t)(step / spacing) * spacing : 0;
+  const double scale = rule->scale == ONE ? 1 : rule->scale == OWN_SIZE && size > 0 ? size : greater(size, rule->least);
+  const double step = share * (rule->chosen > 0 ? rule->chosen : scale * rule->unit);
+  return whole_spacings(step, size + MULTIPLES[MOST_PAIRS - 1] * fabs(step), rule->epsilon);
 }
 
 double tgi_aim_at(trial *t, int64_t k, stride by) {
+  const step_rule rule = rule_for(t, by);
   memset(t->steps, 0, (size_t)t->size * sizeof *t->steps);
-  return t->steps[k] = step_for(t, t->x[k], by, least_scale(t, by), 1.0471, tgi_limits_of(t->of->base_type).epsilon);
+  return t->steps[k] = step_for(&rule, t->x[k], 1.0471);
 }
 
-void tgi_aim_anywhere(trial *t, stride by, const double *signs) {
-  const double least = least_scale(t, by), epsilon = tgi_limits_of(t->of->base_type).epsilon;
+void tgi_aim_along(trial *t, stride by, const double *signs) {
+  const step_rule rule = rule_for(t, by);
   tgi_draw_signed(t->check, t->steps, t->size, 0.75);
   for (int64_t k = 0; k < t->size; k++) {
-    const double share = signs && signs[k] != 0 ? copysign(t->steps[k], signs[k]) : t->steps[k];
-    t->steps[k] = t->frozen[k] ? 0 : step_for(t, t->x[k], by, least, share, epsilon);
+    const double sign = signs ? signs[k] : NAN, share = isnan(sign) ? t->steps[k] : copysign(t->steps[k], sign);
+    t->steps[k] = t->frozen[k] || sign == 0 ? 0 : step_for(&rule, t->x[k], share);
   }
 }
 
@@ -77,13 +100,11 @@ static double kink_response(int pairs) {
   return response;
 }
 
-static void add_sample(trial *t, int i, double sign) {
-  const int pairs = pairs_for(t);
-  const double m = sign * MULTIPLES[i], change = last_change(i, pairs);
-  const double to_slope = extrapolation_weight(i, pairs) / (2 * m), to_error = change / (2 * m),
-               to_even = change / (2 * m * m * kink_response(pairs));
+// Runs the subject at x + m * steps, and adds the results' rises with these weights.
+static void add_sample(trial *t, double m, double to_slope, double to_error, double to_even) {
   for (int64_t k = 0; k < t->size; k++) t->point[k] = t->x[k] + m * t->steps[k];
-  if (!tgi_evaluate(t->of, t->input, t->point, t->sample)) tgi_fill(t->sample, TG_F64, t->outputs, NAN);
+  if (!tgi_evaluate(t->of, t->range, t->point, t->sample)) tgi_fill(t->sample, TG_F64, t->outputs, NAN);
+  t->runs++;
   for (int64_t j = 0; j < t->outputs; j++) {
     const double rise = t->sample[j] - t->y[j];
     t->slopes[j] += to_slope * rise;
@@ -93,18 +114,35 @@ static void add_sample(trial *t, int i, double sign) {
   }
 }
 
-// The error that rounding the results alone puts in a slope.
-static double rounding_error(const trial *t, int64_t j, float_limits limits) {
-  return limits.epsilon * (fabs(t->y[j]) + t->reach[j] + limits.least) / MULTIPLES[0];
+static void add_central_samples(trial *t) {
+  const int pairs = pairs_for(t);
+  for (int i = 0; i < 2 * pairs; i++) {
+    const double m = MULTIPLES[i / 2] * (i % 2 ? -1 : 1), change = last_change(i / 2, pairs);
+    add_sample(t, m, extrapolation_weight(i / 2, pairs) / (2 * m), change / (2 * m),
+               change / (2 * m * m * kink_response(pairs)));
+  }
 }
 
-void tgi_take_differences(trial *t) {
+// The longer of two secants. Its error is what a straight line through both adds on the way to a step of zero.
+static void add_forward_samples(trial *t) {
+  const double near = MULTIPLES[0], far = MULTIPLES[1], lever = far / (far - near);
+  add_sample(t, near, 0, lever / near, 0);
+  add_sample(t, far, 1 / far, -lever / far, 0);
+}
+
+// The error that the noise of the results alone puts in a slope.
+static double rounding_error(const trial *t, int64_t j, float_limits limits) {
+  const double size = fabs(t->y[j]) + t->reach[j] + limits.least;
+  return greater(limits.epsilon * size, t->noise * (size + t->of->noise.usual_result)) / MULTIPLES[0];
+}
+
+void tgi_take_differences(trial *t, bool one_way) {
   double *sums[] = {t->slopes, t->errors, t->evens, t->reach};
   for (size_t i = 0; i < sizeof sums / sizeof *sums; i++) memset(sums[i], 0, (size_t)t->outputs * sizeof(double));
-  for (int i = 0; i < pairs_for(t); i++) {
-    add_sample(t, i, 1);
-    add_sample(t, i, -1);
-  }
+  int64_t moving = 0;
+  for (int64_t k = 0; k < t->size; k++) moving += t->steps[k] != 0;
+  t->noise = greater(t->of->noise.of_few, t->of->noise.relative * sqrt((double)moving / (double)t->size));
+  (one_way ? add_forward_samples : add_central_samples)(t);
   const float_limits limits = tgi_limits_of(t->of->base_type);
   for (int64_t j = 0; j < t->outputs; j++) {
     const double error = fabs(t->errors[j]) + fabs(t->evens[j]) + rounding_error(t, j, limits);
@@ -112,43 +150,52 @@ void tgi_take_differences(trial *t) {
   }
 }
 
-bool tgi_is_rough(const trial *t, int64_t j, double length) {
+bool tgi_is_rough(const trial *t, int64_t j, double usual_length) {
   const double error = t->errors[j];
-  const bool is_f64 = t->of->base_type == TG_F64;
-  if (error <= (is_f64 ? 1e-6 : 1e-3) * fabs(t->slopes[j])) return false;
+  if (error <= (is_narrow(t) ? 1e-3 : 1e-6) * fabs(t->slopes[j])) return false;
   // Neither rounding nor the curvature of a result whose slope is zero counts.
-  return isinf(error) || (error > (is_f64 ? 1e-8 : 1e-4) * length &&
+  return isinf(error) || (error > (is_narrow(t) ? 1e-4 : 1e-8) * usual_length &&
                           error > 32 * rounding_error(t, j, tgi_limits_of(t->of->base_type)));
 }
 
-measurement tgi_weigh(const trial *t) {
-  measurement m = {0};
-  root_sum length = {0}, size = {0}, error = {0}, hidden = {0};
-  int64_t moving = 0;
-  for (int64_t k = 0; k < t->size; k++) {
+measurement tgi_weigh(const trial *t, part of) {
+  measurement m = {of};
+  root_sum length = {0}, size = {0}, reach = {0}, error = {0}, rounding = {0}, hidden = {0};
+  for (int64_t i = 0; i < of.size; i++) {
+    const int64_t k = input_at(&of, i);
     if (t->steps[k] == 0) continue;
     add_square(&length, t->steps[k] / greater(1, fabs(t->x[k]) / 1024));
-    moving++;
+    m.moving++;
   }
+  if (!m.moving) return m;
   m.length = root_of_sum(length);
-  const double usual_length = m.length / sqrt((double)larger(moving, 1));
-  for (int64_t j = 0; j < t->outputs; j++) {
+  const double usual_length = m.length / sqrt((double)m.moving);
+  const float_limits limits = tgi_limits_of(t->of->base_type);
+  for (int64_t i = 0; i < of.output_count; i++) {
+    const int64_t j = output_at(&of, i);
     const double weight = t->upstream[j];
     if (weight == 0) continue;
-    if (isinf(t->errors[j])) return (measurement){.error = INFINITY, .length = m.length, .moved = true, .rough = true};
+    if (isinf(t->errors[j])) {
+      return (measurement){of, m.moving, .error = INFINITY, .length = m.length, .moved = true, .rough = true};
+    }
     if (t->reach[j] == 0) {
       add_square(&hidden, weight * t->errors[j]);
       continue;
     }
     m.slope += weight * t->slopes[j];
     add_square(&size, weight * t->slopes[j]);
+    add_square(&reach, weight * t->reach[j]);
     add_square(&error, weight * t->errors[j]);
+    add_square(&rounding, weight * rounding_error(t, j, limits));
     m.steepest = greater(m.steepest, fabs(t->slopes[j]));
     m.moved = true;
     m.rough = m.rough || tgi_is_rough(t, j, usual_length);
   }
   m.size = root_of_sum(size);
+  m.reach = root_of_sum(reach);
   // A result that stood still may hide a slope below its rounding, but most such results do not depend on these steps.
-  m.error = root_of_sum(error) + fmin(root_of_sum(hidden), 4 * hidden.scale);
+  const double unseen = fmin(root_of_sum(hidden), 4 * hidden.scale);
+  m.error = root_of_sum(error) + unseen;
+  m.rounding = root_of_sum(rounding) + unseen;
   return m;
 }

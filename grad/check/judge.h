@@ -1,7 +1,10 @@
-// Whether a claimed gradient is wrong, beyond anything that rounding, a kink or a bad step could explain.
+// Whether a claimed gradient differs from a measured one by more than rounding can explain.
 #pragma once
 
 #include "grad/check/differences.h"
+
+// An error estimate is one sample of the error, so it is given this much room.
+static const double SAFETY = 4;
 
 typedef enum {
   AGREES,
@@ -15,21 +18,19 @@ typedef struct {
   finding found;
   claim_way how;
   double analytic, numeric, error;  // along t->steps, or for a single element its gradient
+  double tolerance;                 // along t->steps: the least gap between the two that needs explaining
 } comparison;
 
+static inline tg_dtype type_of_way(const trial *t, claim_way how) {
+  return is_wide(how) ? t->of->base_type : t->of->given_type;
+}
+// The relative error that a right closure may have, before cancellation.
+double tgi_rounding_of(const trial *t, claim_way how);
+
+// For WAY_COUNT: the first way that differs or, failing that, the most exact way.
 comparison tgi_compare(trial *t, const measurement *m, claim_way how);
-// The first way that differs; failing that, the finding of the most exact way.
-comparison tgi_compare_all(trial *t, const measurement *m);
 
-// The strides that are tried in turn, until one gives a clear answer.
-enum { STRIDE_COUNT = 7 };
-stride tgi_stride(const trial *t, int attempt);
-
-// Compares one element with up to `attempts` strides, in one way or (for WAY_COUNT) in all.
+// Moves one element. Its figures are those of the gradient.
+comparison tgi_compare_element(trial *t, int64_t k, stride by, claim_way how, measurement *taken);
+// The same with up to `attempts` strides, until one gives a sharp answer.
 comparison tgi_examine(trial *t, int64_t k, claim_way how, int attempts);
-
-// Puts an element that seems wrong to every test that could clear it. Only if this says DIFFERS is it a fault.
-comparison tgi_confirm(trial *t, int64_t k, claim_way how);
-
-// The same for the input as a whole, where no single element can be resolved.
-comparison tgi_confirm_whole(trial *t, stride by, claim_way how);

@@ -1,54 +1,41 @@
 #include "grad/check/search.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#include "grad/check/diagnosis.h"
+#include "grad/check/linearity.h"
+#include "grad/check/noise.h"
+#include "grad/check/probe.h"
 
 enum {
-  FEW_ELEMENTS = 4,      // an input this small is checked element by element
-  SOME_ELEMENTS = 64,    // and one this small, if no direction gave an answer
-  LARGE_TRIAL = 1 << 15  // elements of input and result, above which each run counts
+  FEW_ELEMENTS = 4,       // an input this small is checked element by element
+  SAMPLED_ELEMENTS = 16,  // in a narrow type, these are also measured alone, for slight faults
+  MANY_INPUTS = 32,       // more are tried as one, since a run costs as much as all of them
+  WORK = 1 << 29,         // a trial's limit, in runs times the elements of each
+  FEWEST_RUNS = 600,
+  RUNS_IN_MEASUREMENT = 6,
 };
 
-// What the probes of one input have shown.
-typedef struct {
-  int64_t agreed, kinks, unclear;  // single elements
-  int directions;                  // that agreed
-  int64_t rough;                   // the fewest results that any direction had to leave out
-  bool last_is_unclear;
-  double resolution;
-} tally;
-
-static bool is_narrow(const trial *t) { return t->of->base_type != TG_F64; }
-static bool is_large(const trial *t) { return t->size + t->outputs > LARGE_TRIAL; }
-
-// The relative error of a measurement; 0 for a slope too near zero to have one.
-static double resolution_of(const comparison *c, double size) { return c->error < size / 100 ? c->error / size : 0; }
-
-// Returns what the element is found to be, after a report if it is wrong.
-static finding prosecute(trial *t, int64_t k, claim_way how) {
-  const comparison c = tgi_confirm(t, k, how);
-  if (c.found == DIFFERS && goes_on(t->check)) tgi_report_element(t, k, c);
-  return c.found;
+static int64_t runs_allowed(const trial *t) {
+  const int64_t elements = tgi_read_inputs(t->of, (input_range){0, t->of->count}, NULL) + t->outputs;
+  return larger(FEWEST_RUNS, WORK / (elements + 512));
 }
 
-static void try_element(trial *t, int64_t k, tally *sum) {
-  const comparison c = tgi_examine(t, k, WAY_COUNT, is_large(t) && !is_narrow(t) ? 2 : STRIDE_COUNT);
-  const finding found = c.found == DIFFERS ? prosecute(t, k, c.how) : c.found;
-  sum->agreed += found == AGREES;
-  sum->kinks += found == AT_KINK;
-  sum->unclear += found == UNCLEAR;
-  sum->last_is_unclear = found == UNCLEAR;
-  if (c.found == AGREES && t->usual_slope > 0) {
-    sum->resolution = fmax(sum->resolution, c.error / fmax(fabs(c.numeric), t->usual_slope));
-  } else if (c.found == AGREES && !sum->directions)
-    sum->resolution = fmax(sum->resolution, resolution_of(&c, fabs(c.numeric)));
+// ---- First, the input as a whole ----
+
+// A derivative that does not exist may be NaN by every input, though the kink shows along only one. A user's first
+// derivative is given no such excuse, and nor is a whole function's, since their kinks may be anywhere.
+static bool has_kink_in_another_input(const trial *t) {
+  subject *s = t->of;
+  if (s->count == 1 || (s->order == 1 && (s->is_opaque || s->function))) return false;
+  TEMPORARY_NODES(t->check->tape);
+  tg_check_report unused;
+  trial all;
+  if (!tgi_start_trial(&all, s, (input_range){0, s->count}, &unused)) return false;
+  tgi_aim_along(&all, tgi_stride(&all, 2), NULL);
+  return measure(&all).rough;
 }
 
 // No sum can hold a claim that is not finite. The first and last such elements are tried alone, and all are frozen.
 static void set_aside_non_finite(trial *t) {
-  for (claim_way how = 0; how < WAY_COUNT && goes_on(t->check); how++) {
+  for (claim_way how = 0; how < WAY_COUNT && is_open(t); how++) {
     int64_t first = -1, last = -1;
     for (int64_t k = 0; t->claims[how] && k < t->size; k++) {
       if (isfinite(t->claims[how][k])) continue;
@@ -58,159 +45,228 @@ static void set_aside_non_finite(trial *t) {
       last = k;
       if (first < 0) first = k;
     }
-    for (int64_t k = first; k >= 0 && goes_on(t->check); k = k < last ? last : -1) {
-      if (tgi_examine(t, k, how, 2).found == DIFFERS) prosecute(t, k, how);
+    for (int64_t k = first; k >= 0 && is_open(t); k = k < last ? last : -1) {
+      if (tgi_examine(t, k, how, 2).found == DIFFERS && !has_kink_in_another_input(t)) tgi_prosecute(t, k, how);
     }
   }
 }
 
-// Halves the range of the elements that t->steps moves, down to one: the first whose claim is wrong.
-static int64_t narrow(trial *t, claim_way how) {
-  tg_tape *tape = t->check->tape;
-  const uint32_t start = tape->count;
-  double *direction = tgi_working_room(tape, t->size, sizeof *direction);
-  if (!direction) return 0;
-  memcpy(direction, t->steps, (size_t)t->size * sizeof *direction);
-  int64_t first = 0, end = t->size;
-  while (end - first > 1 && goes_on(t->check)) {
-    const int64_t middle = first + (end - first) / 2;
-    for (int64_t k = 0; k < t->size; k++) t->steps[k] = k >= first && k < middle ? direction[k] : 0;
-    const measurement m = measure(t);
-    *(tgi_compare(t, &m, how).found == DIFFERS ? &end : &first) = middle;
+static bool use_weights(inquiry *q) {
+  if (!tgi_use_upstream(q->trial, q->trial->weights)) return false;
+  tgi_take_weights(&q->evidence);
+  return true;
+}
+
+// Random directions, with shorter steps for as long as some result has been rough at all of them. Such results are at
+// a kink, and lose their weight. Returns an estimate of the elements that go with them.
+static int64_t try_directions(inquiry *q) {
+  trial *t = q->trial;
+  bool *is_smooth = tgi_working_room(t->check->tape, t->outputs, sizeof *is_smooth);
+  int64_t kinks = 0, rough;
+  const int64_t weighed = t->outputs - t->undefined;
+  tgi_fill(q->signs, TG_F64, t->size, NAN);
+  for (int attempt = 0; attempt < 5 && is_open(t) && (attempt < 2 || kinks); attempt++) {
+    if (attempt == 3 && !is_narrow(t)) continue;  // at steps so short, rounding would hide a kink
+    tgi_probe_group(q, tgi_stride(t, attempt), WAY_COUNT, &rough);
+    kinks = 0;
+    for (int64_t j = 0; j < t->outputs; j++) {
+      is_smooth[j] |= rough < weighed && t->upstream[j] != 0;
+      kinks += !is_smooth[j] && t->weights[j] != 0;
+    }
   }
-  tgi_truncate(tape, start);
-  return first;
+  // A user's result that stands for many elements is kept, or one kink would excuse them all.
+  if (!is_open(t) || kinks == weighed || (t->of->is_opaque && t->size > 16 * t->outputs)) kinks = 0;
+  for (int64_t j = 0; kinks && j < t->outputs; j++) t->weights[j] *= is_smooth[j];
+  use_weights(q);
+  return (int64_t)ceil((double)(kinks + t->undefined) / (double)t->outputs * (double)t->size - 1e-6);
 }
 
-static int64_t largest_claim(const trial *t, claim_way how) {
-  int64_t largest = 0;
-  for (int64_t k = 0; k < t->size; k++) {
-    if (t->frozen[largest] || (!t->frozen[k] && fabs(t->claims[how][k]) > fabs(t->claims[how][largest]))) largest = k;
-  }
-  return largest;
-}
-
-static void follow_up(trial *t, stride by, claim_way how) {
-  const int64_t suspect = narrow(t, how), largest = largest_claim(t, how);
-  if (!t->frozen[suspect] && prosecute(t, suspect, how) == DIFFERS) return;
-  if (largest != suspect && prosecute(t, largest, how) == DIFFERS) return;
-  if (!is_narrow(t)) return;
-  const comparison c = tgi_confirm_whole(t, by, how);
-  if (c.found == DIFFERS && goes_on(t->check)) tgi_report_whole(t, largest, c);
-}
-
-// The results that are rough along the direction get no upstream gradient, so they spoil nothing. Returns their number.
-static int64_t leave_out_rough(trial *t) {
-  const double length = tgi_weigh(t).length / sqrt((double)t->size);
-  int64_t rough = 0;
-  for (int64_t j = 0; j < t->outputs; j++) {
-    const bool is_rough = t->weights[j] != 0 && tgi_is_rough(t, j, length);
-    t->sample[j] = is_rough ? 0 : t->weights[j];
-    rough += is_rough;
-  }
-  if (rough + t->undefined < t->outputs) tgi_use_upstream(t, t->sample);
-  return rough;
-}
-
-static void try_direction(trial *t, stride by, bool aligned, tally *sum) {
-  tgi_aim_anywhere(t, by, aligned ? t->claims[STORED] : NULL);
-  tgi_take_differences(t);
-  const int64_t rough = leave_out_rough(t);
-  if (rough + t->undefined == t->outputs || !goes_on(t->check)) return;
-  const measurement m = tgi_weigh(t);
-  const comparison c = tgi_compare_all(t, &m);
-  if (c.found == DIFFERS) follow_up(t, by, c.how);
-  if (c.found != AGREES) return;
-  sum->rough = sum->directions++ ? smaller(sum->rough, rough) : rough;
-  const double resolution = resolution_of(&c, fmax(m.size, fabs(m.slope)));
-  if (resolution > 0 && (sum->resolution == 0 || resolution < sum->resolution)) sum->resolution = resolution;
-}
-
-static void try_directions(trial *t, tally *sum) {
-  const int enough = is_large(t) ? 2 : 3;
-  for (int attempt = 0; attempt < STRIDE_COUNT && goes_on(t->check); attempt++) {
-    if (sum->directions >= (sum->rough ? enough : 2)) break;
-    try_direction(t, tgi_stride(t, attempt), false, sum);
-  }
-  for (int attempt = 0; attempt < 3 && is_narrow(t) && goes_on(t->check); attempt++) {
-    try_direction(t, tgi_stride(t, attempt), true, sum);
+// Along the claim's own signs every element's share adds up, so the slope stands far above the rounding. So does that
+// of all the elements whose gradient is said to be zero, or next to it.
+static void try_claimed_directions(inquiry *q) {
+  trial *t = q->trial;
+  const double limits[] = {0, q->evidence.matters, INFINITY};
+  for (int i = 0; i < 3; i++) {
+    for (int attempt = 0; attempt < (i < 2 ? 2 : 3) && tgi_use_upstream(t, t->weights); attempt++) {
+      int64_t count = 0, rough;
+      for (int64_t k = 0; k < t->size; k++) {
+        const double claim = t->claims[STORED][k];
+        q->signs[k] = fabs(claim) > limits[i] || (i > 0 && claim == 0) ? 0 : claim < 0 ? -1 : 1;
+        count += q->signs[k] != 0;
+      }
+      if (count < 2 || !tgi_probe_group(q, tgi_stride(t, attempt), WAY_COUNT, &rough).shape) break;
+    }
   }
 }
 
-// Tries `count` elements, evenly spread and ending with the last, where loops go wrong.
-static void try_elements(trial *t, int64_t count, tally *sum) {
-  for (int64_t i = 1; i <= count && goes_on(t->check) && tgi_use_upstream(t, t->weights); i++) {
+// Elements evenly spread and ending with the last, where loops go wrong.
+static void try_sample(inquiry *q, int64_t count) {
+  trial *t = q->trial;
+  for (int64_t i = 1; i <= count && tgi_use_upstream(t, t->weights); i++) {
     const int64_t k = t->size - 1 - (count - i) * (t->size / count);
-    if (t->frozen[k]) {
-      sum->kinks++;
-    } else {
-      try_element(t, k, sum);
+    if (!t->frozen[k]) tgi_probe_element(q, k, whole_of(t), true);
+  }
+}
+
+// In each of the other ways, the element that is farthest from the most exact claim.
+static void try_other_ways(trial *t) {
+  for (claim_way how = best_way(t) + 1; how < WAY_COUNT && tgi_use_upstream(t, t->weights); how++) {
+    const double *best = t->claims[best_way(t)];
+    double farthest = 4 * tgi_rounding_of(t, how);
+    int64_t at = -1;
+    for (int64_t k = 0; t->claims[how] && k < t->size; k++) {
+      const double apart = fabs(t->claims[how][k] - best[k]), size = fabs(best[k]) + t->usual_claim;
+      if (!t->frozen[k] && apart > farthest * size) farthest = apart / size, at = k;
+    }
+    if (at >= 0 && tgi_examine(t, at, how, 2).found == DIFFERS) tgi_prosecute(t, at, how);
+  }
+}
+
+// ---- Then whatever is still pending, in ever smaller groups ----
+
+// Deals the pending elements into groups, and moves each in turn. It gives up if the first ones yield little.
+static obstacles sweep(inquiry *q, int64_t groups, stride by, int64_t *turns) {
+  trial *t = q->trial;
+  int64_t pending = 0, tried = 0, resolved = 0, rough;
+  for (int64_t i = 0; i < t->size; i++) {
+    const int64_t k = q->parts.inputs ? q->parts.inputs[i] : i;
+    turns[k] = is_pending(&q->evidence, k) ? pending++ % groups : -1;
+  }
+  obstacles met = {0};
+  for (int64_t turn = 0; turn < smaller(groups, pending) && is_open(t) && (tried < 8 || 8 * resolved >= tried);
+       turn++) {
+    for (int64_t k = 0; k < t->size; k++) q->signs[k] = turns[k] == turn ? NAN : 0;
+    const obstacles here = tgi_probe_group(q, by, best_way(t), &rough);
+    met = (obstacles){met.rounding || here.rounding, met.shape || here.shape};
+    for (int64_t k = 0; k < t->size; k++) {
+      if (turns[k] == turn) tried++, resolved += !is_pending(&q->evidence, k);
+    }
+  }
+  return met;
+}
+
+static void sweep_with_each_stride(inquiry *q, int64_t groups, int64_t last_run, int64_t *turns) {
+  trial *t = q->trial;
+  obstacles met = {0};
+  for (int attempt = 0; attempt < STRIDE_COUNT && t->runs + groups * RUNS_IN_MEASUREMENT <= last_run; attempt++) {
+    if (!is_worth_trying(t, attempt, met)) continue;
+    const obstacles here = sweep(q, groups, tgi_stride(t, attempt), turns);
+    if (attempt == 0 || attempt >= FIRST_LONG_STRIDE) met.rounding = here.rounding;
+    if (attempt < FIRST_LONG_STRIDE) met.shape = here.shape;
+  }
+}
+
+static void refine(inquiry *q, int64_t most_groups, int64_t last_run) {
+  trial *t = q->trial;
+  TEMPORARY_NODES(t->check->tape);
+  int64_t pending = tgi_count_pending(&q->evidence), groups = 1;
+  int64_t *turns = pending ? tgi_working_room(t->check->tape, t->size, sizeof *turns) : NULL;
+  while (turns && is_open(t) && pending >= 2 * groups && groups <= most_groups) {
+    if (t->runs + groups * RUNS_IN_MEASUREMENT > last_run) return;
+    sweep_with_each_stride(q, groups, last_run, turns);
+    const int64_t left = tgi_count_pending(&q->evidence);
+    if (4 * left > 3 * pending) groups *= 4;
+    pending = left;
+  }
+}
+
+// Once an element has resisted, or if they cannot all be afforded, the trial cannot pass. A few may still show a fault.
+static void try_each_pending(inquiry *q, int64_t last_run) {
+  trial *t = q->trial;
+  const int64_t pending = tgi_count_pending(&q->evidence);
+  const int64_t gap = t->runs + pending * RUNS_IN_MEASUREMENT > last_run ? larger(1, pending / 2) : 1;
+  int64_t seen = 0, resisted = 0;
+  for (int64_t index = 0; pending && index < q->parts.count; index++) {
+    const part of = part_at(t, &q->parts, index);
+    for (int64_t i = 0; i < of.size && t->runs < last_run && resisted < SAMPLED_ELEMENTS; i++) {
+      const int64_t k = input_at(&of, i);
+      if (!is_pending(&q->evidence, k) || seen++ % gap) continue;
+      if (!tgi_use_upstream(t, t->weights)) return;
+      tgi_probe_element(q, k, of, false);
+      resisted += is_pending(&q->evidence, k);
     }
   }
 }
 
-// With no direction to go by, the elements tried may all have missed the few that have a gradient.
-static void try_largest(trial *t, int64_t tried) {
-  const int64_t k = largest_claim(t, STORED);
-  if (!t->frozen[k]) try_element(t, k, &(tally){0});
-  if (!goes_on(t->check)) return;
-  SAY_ONCE(t->check->note,
-           "%.160s, input %d: no direction was smooth, so only %" PRId64 " of %" PRId64 " elements were tried",
-           tgi_subject_name(t->of).text, t->input, tried, t->size);
-}
-
-static double mean_claim(const trial *t) {
-  double mean = 0;
-  for (int64_t k = 0; k < t->size; k++) mean += t->frozen[k] ? 0 : fabs(t->claims[STORED][k]) / (double)t->size;
-  return mean;
+static void resolve(inquiry *q) {
+  trial *t = q->trial;
+  evidence *e = &q->evidence;
+  const int64_t allowed = runs_allowed(t), last_run = t->runs + allowed;
+  if (!is_narrow(t)) refine(q, 1, t->runs + RUNS_IN_MEASUREMENT);
+  if (is_narrow(t)) e->sought = tgi_faint_error(e);
+  if (is_open(t) && t->outputs > 1 && tgi_count_pending(e) > FEW_ELEMENTS) {
+    q->parts = tgi_find_parts(t);
+    if (!use_weights(q)) return;
+  }
+  for (int round = 0; round < 2; round++) {
+    e->sought = tgi_faint_error(e);
+    if (e->sought < e->matters) refine(q, 4, t->runs + allowed / 16);
+    e->sought = e->matters;
+    refine(q, t->size, last_run);
+    try_each_pending(q, last_run);
+    if (round || !is_open(t) || tgi_count_pending(e) || !t->of->is_opaque || !tgi_reopen_small(e)) return;
+  }
 }
 
 static void search(trial *t) {
-  tally sum = {0};
+  if (t->of->node && t->of->is_opaque) tgi_check_linearity(t);
   set_aside_non_finite(t);
-  const bool is_defined = t->undefined < t->outputs;
-  int64_t alone = !is_defined ? 0 : t->size;
-  if (alone > FEW_ELEMENTS) {
-    try_directions(t, &sum);
-    if (is_narrow(t) && sum.resolution > 0) t->usual_slope = mean_claim(t);
-    // A narrow type resolves little along a direction, so more elements are tried alone.
-    const bool needs_more = !sum.directions || is_narrow(t);
-    alone = !needs_more ? 1 : smaller(t->size, is_large(t) ? FEW_ELEMENTS : SOME_ELEMENTS);
+  inquiry q = {t, .parts = unsplit(), .signs = tgi_working_room(t->check->tape, t->size, sizeof(double))};
+  if (!is_open(t) || !tgi_start_evidence(&q.evidence, t)) return;
+  if (t->undefined == t->outputs) {
+    t->found->kinks = t->size;
+    return;
   }
-  try_elements(t, alone, &sum);
-  if (is_defined && !sum.directions && alone < t->size && goes_on(t->check)) try_largest(t, alone);
-
-  check *c = t->check;
-  if (!goes_on(c)) return;
-  // In f64 a direction shows any one wrong element. In a narrow type, one could hide in the rounding of the rest.
-  if ((!sum.agreed && sum.unclear && !sum.directions) || (is_narrow(t) && sum.last_is_unclear)) {
-    SAY_ONCE(c->doubt, "%.160s, input %d: in %s, rounding hides the gradient of single elements",
-             tgi_subject_name(t->of).text, t->input, tg_dtype_name(t->of->base_type));
+  int64_t kinks = 0;
+  if (t->size > FEW_ELEMENTS) {
+    kinks = try_directions(&q);
+    if (is_narrow(t) || t->of->reference) try_claimed_directions(&q);
+    const bool needs_more = is_narrow(t) && !is_large(t);
+    try_sample(&q, needs_more ? smaller(t->size, SAMPLED_ELEMENTS) : 1);
+    try_other_ways(t);
+    if (tgi_use_upstream(t, t->weights)) resolve(&q);
+  } else {
+    try_sample(&q, t->size);
+    kinks = t->undefined * t->size / t->outputs;
   }
-  if (sum.directions || !is_defined) {
-    int64_t frozen = 0;
-    for (int64_t k = 0; k < t->size; k++) frozen += t->frozen[k];
-    // Rough results stand for as large a share of the input.
-    const double share = (double)(sum.rough + t->undefined) / (double)t->outputs;
-    sum.kinks = larger(frozen, (int64_t)ceil(share * (double)t->size - 1e-6));
-    sum.agreed = t->size - sum.kinks;
-  }
-  c->report.checked += sum.agreed;
-  c->report.kinks += sum.kinks;
-  c->resolution = fmax(c->resolution, sum.resolution);
+  if (tgi_use_upstream(t, t->weights)) tgi_sum_up_evidence(&q.evidence, kinks);
 }
 
-void tgi_check_input(const subject *s, int input) {
-  const uint32_t start = s->check->tape->count;
-  trial t;
-  if (goes_on(s->check) && tgi_start_trial(&t, s, input)) search(&t);
-  tgi_truncate(s->check->tape, start);
+// ---- The inputs ----
+
+static void try_inputs(subject *s, input_range range, tg_check_report *found) {
+  do {
+    TEMPORARY_NODES(s->check->tape);
+    trial t;
+    if (tgi_start_trial(&t, s, range, found)) search(&t);
+  } while (found->verdict == TG_CHECK_ERROR);  // void, and the subject's noise is now known
 }
 
-void tgi_check_subject(const subject *s) {
-  for (int i = 0; i < s->count; i++) tgi_check_input(s, i);
+// A fault among several inputs is traced to its own by halving.
+static void check_inputs(subject *s, input_range range, const reviewer *by) {
+  const int count = range.end - range.first;
+  const node *y = root_of(s)->node;
+  if (!goes_on(s->check)) return;
+  if (count == 1 && y && !s->name && tgi_is_known_fault(s->check, y->op->name, range.first)) return;
+  tg_check_report found;
+  try_inputs(s, range, &found);
+  if (found.verdict == TG_CHECK_FAILED && count > 1) {
+    const int faults = s->check->fault_count;
+    check_inputs(s, (input_range){range.first, range.first + count / 2}, by);
+    check_inputs(s, (input_range){range.first + count / 2, range.end}, by);
+    if (by || s->check->fault_count > faults) return;
+  }
+  if (by) by->review(s, range, &found, by->context);
+  tgi_add_findings(s->check, &found);
+}
+
+void tgi_check_subject(subject *s, const reviewer *by) {
+  check *c = s->check;
+  const int faults = c->fault_count, together = s->count > MANY_INPUTS ? s->count : 1;
+  if (s->is_opaque) tgi_measure_noise(s);
+  for (int i = 0; i < s->count; i += together) check_inputs(s, (input_range){i, i + together}, by);
   subject higher;
-  if (s->order < s->check->options.order && goes_on(s->check) && tgi_higher_subject(&higher, s)) {
-    tgi_check_subject(&higher);
+  if (s->order < c->options.order && goes_on(c) && c->fault_count == faults && tgi_higher_subject(&higher, s)) {
+    tgi_check_subject(&higher, by);
   }
 }

@@ -43,7 +43,7 @@ bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options) {
     return false;
   }
   c->report.verdict = TG_CHECK_PASSED;
-  c->before.usable = true;
+  c->before.is_kept = true;
   c->before.count = tape->count;
   c->before.random = tape->random;
   c->before.modes = tape->modes;
@@ -59,6 +59,30 @@ bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options) {
   if (!options.order) c->options.order = 1;
   c->order_reached = c->options.order;
   return goes_on(c);
+}
+
+void tgi_add_findings(check *c, const tg_check_report *found) {
+  tg_check_report *r = &c->report;
+  const tg_check_report before = *r;
+  if (found->verdict == TG_CHECK_INCONCLUSIVE) SAY_ONCE(c->doubt, "%.500s", found->message);
+  if (found->verdict == TG_CHECK_FAILED && c->fault_count < MOST_FAULTS) {
+    if (c->fault_count) APPEND(r->message, "\n%s", found->message);
+    if (!c->fault_count) *r = *found;
+    APPEND(c->faults[c->fault_count].op, "%s", found->op);
+    c->faults[c->fault_count++].input = found->input;
+  }
+  r->checked = before.checked + found->checked;
+  r->failed = before.failed + found->failed;
+  r->kinks = before.kinks + found->kinks;
+  r->unresolved = before.unresolved + found->unresolved;
+  r->resolution = fmax(before.resolution, found->resolution);
+}
+
+bool tgi_is_known_fault(const check *c, const char *op, int input) {
+  for (int i = 0; i < c->fault_count; i++) {
+    if (c->faults[i].input == input && strncmp(c->faults[i].op, op, sizeof c->faults[i].op - 1) == 0) return true;
+  }
+  return false;
 }
 
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
@@ -82,26 +106,34 @@ static void sum_up(check *c) {
   if (c->operations) APPEND(r->message, " in %" PRId64 " operation%s", c->operations, plural(c->operations));
   APPEND(r->message, " agree%s with finite differences", r->checked == 1 ? "s" : "");
   if (r->order > 1) APPEND(r->message, " up to order %d", c->order_reached);
-  if (c->resolution > 0) APPEND(r->message, ", which are good to %.0e", c->resolution);
+  if (r->resolution > 0) APPEND(r->message, ", which would show a relative error of %.1g", r->resolution);
+  if (r->unresolved) APPEND(r->message, "; %" PRId64 " unresolved", r->unresolved);
   if (r->kinks) APPEND(r->message, "; %" PRId64 " left out at a kink or a domain's edge", r->kinks);
   if (c->exempt) APPEND(r->message, "; %" PRId64 " surrogate%s exempt", c->exempt, plural(c->exempt));
 }
 
 tg_check_report tgi_end_check(check *c) {
-  if (!c->before.usable) return c->report;
-  tg_tape *tape = c->tape;
-  if (failed(tape)) {
+  if (!c->before.is_kept) return c->report;
+  const bool has_failed = c->tape->status != TG_OK;
+  if (has_failed && !c->fault_count) {
     c->report = (tg_check_report){.verdict = TG_CHECK_ERROR};
-    APPEND(c->report.message, "%s", tape->message);
-  } else {
-    if (goes_on(c)) sum_up(c);
-    if (c->note[0]) APPEND(c->report.message, "; %s", c->note);
+    APPEND(c->report.message, "%s", c->tape->message);
+    return c->report;
   }
+  if (!c->fault_count) sum_up(c);
+  if (c->note[0]) APPEND(c->report.message, "; %s", c->note);
+  if (has_failed) APPEND(c->report.message, "\nthe rest was not checked: %s", tgi_cause(c->tape));
+  if (c->fault_count == MOST_FAULTS) APPEND(c->report.message, "\nthe rest was not checked");
+  return c->report;
+}
+
+void tgi_restore_tape(const check *c) {
+  if (!c->before.is_kept) return;
+  tg_tape *tape = c->tape;
   clear_error(tape);
   tgi_truncate(tape, c->before.count);
   tape->random = c->before.random;
   tape->modes = c->before.modes;
-  return c->report;
 }
 
 void tgi_draw_signed(check *c, double *values, int64_t count, double low) {

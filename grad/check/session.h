@@ -1,48 +1,66 @@
 // One run of a public check: what it has found so far, and the state of the tape that it must put back.
 //
 // The checker's other parts, from the bottom up:
-//   check_subject      a function under test, and the ways in which its gradient is computed
-//   check_trial        one input of a subject: its values, and the gradients claimed for it
-//   check_differences  the numerical derivative along a direction, with its error
-//   check_judge        whether a claim is wrong, beyond all rounding and kinks
-//   check_search       which directions and elements to try
-//   check_diagnosis    the fault in words
-//   check_graph        the operations behind a result
-//   check_dependence   whether a tape holds all of a function
+//   subject, claims  a function under test, and the ways in which its gradient is computed
+//   noise            how much noisier than its type a user's forward function is
+//   trial            one input of a subject: its values, and the gradients claimed for it
+//   differences      the numerical derivative along a direction, with its error
+//   judge, confirm   whether a claim is wrong, beyond all rounding and kinks
+//   diagnosis        the fault in words
+//   linearity        whether a user's gradient scales with the upstream one
+//   evidence         for each element, the smallest error that would have been noticed
+//   parts            blocks of an input that have results of their own, and so are judged apart in one measurement
+//   probe, search    measurements of groups and of single elements, and which to take
+//   tape, function   the checks of a graph, and from end to end; `dependence` tells whether a tape holds all of one
+//   kernel           the check of plain arrays, which calls them through `harness` and tests their `conduct`
 #pragma once
 
 #include "engine/operation.h"
 #include "tapegrad/check.h"
 
-enum { NOTE_BYTES = 512, HIGHEST_ORDER = 4 };
+enum { NOTE_BYTES = 512, HIGHEST_ORDER = 4, MOST_FAULTS = 16 };
 
 typedef struct {
   tg_tape *tape;
   tg_check_options options;
-  tg_check_report report;  // TG_CHECK_PASSED for as long as the check goes on
+  tg_check_report report;  // TG_CHECK_PASSED until something is found
   random_stream draws;     // the check's own random numbers
 
   int64_t operations, exempt;
   int order_reached;       // below the one asked for, if some derivative does not exist
-  double resolution;       // the widest relative error among the differences that a pass rests on
   bool saw_non_finite;     // some closure gave inf or NaN
   char doubt[NOTE_BYTES];  // the first reason why a pass would be inconclusive
   char note[NOTE_BYTES];   // the first remark that goes with any verdict
+
+  int fault_count;
+  struct {
+    char op[64];
+    int input;
+  } faults[MOST_FAULTS];
 
   struct {
     uint32_t count;
     random_stream random;
     tape_modes modes;
-    bool usable;
+    bool is_kept;
   } before;
 } check;
 
+// Declares a check, whose tape is restored however the block is left.
+#define NEW_CHECK(name) AT_EXIT(tgi_restore_tape) check name = {0}  // NOLINT(bugprone-macro-parentheses)
+void tgi_restore_tape(const check *c);
+
 // False if the check is over already, for a bad tape or bad options.
 bool tgi_begin_check(check *c, tg_tape *tape, tg_check_options options);
-// Settles the verdict and restores the tape. An error on the tape becomes the report's.
+// Settles the verdict. An error on the tape becomes the report's.
 tg_check_report tgi_end_check(check *c);
 
-static inline bool goes_on(const check *c) { return c->report.verdict == TG_CHECK_PASSED && !failed(c->tape); }
+static inline bool goes_on(const check *c) { return !failed(c->tape) && c->fault_count < MOST_FAULTS; }
+
+// Adds what was found of some inputs to the check's report. The message is a fault's or a doubt's, by the verdict.
+void tgi_add_findings(check *c, const tg_check_report *found);
+// Whether this input has been found wrong in another use of the operation.
+bool tgi_is_known_fault(const check *c, const char *op, int input);
 
 // Clears an error that only says "this cannot be computed". False if there is none, or memory ran out.
 bool tgi_forgive(tg_tape *tape);

@@ -24,7 +24,7 @@ static void check_node(check *c, const node *y) {
   } else {
     subject s;
     c->operations++;
-    if (tgi_node_subject(&s, c, y, NULL)) tgi_check_subject(&s);
+    if (tgi_node_subject(&s, c, y, NULL)) tgi_check_subject(&s, NULL);
   }
   tgi_truncate(c->tape, start);
 }
@@ -49,8 +49,8 @@ void tgi_check_graph(check *c, const node *y, uint32_t boundary) {
 }
 
 tg_check_report tg_check_tape(tg_tensor y, tg_check_options options) {
-  ENTER(y.tape);
-  check c;
+  ENTER_UNTRACED(y.tape);
+  NEW_CHECK(c);
   const node *result = tgi_begin_check(&c, y.tape, options) ? node_of(y.tape, y) : NULL;
   if (result && !result->needs_grad) {
     tgi_fail(y.tape, TG_ERROR_ARGUMENT, "nothing to check: %s depends on no variable, or recording was off",

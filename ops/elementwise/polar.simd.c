@@ -12,9 +12,7 @@ INLINE vec times_b_over_h(vec a, vec b, vec factor) {
   return v_mul(v_mul_or_zero(v_hypot_slope(b, a), factor), undefined_at_origin);
 }
 INLINE vec hypot_slope_aa(vec a, vec b, vec y) { return times_b_over_h(a, b, v_atan2_slope(a, b)); }
-INLINE vec hypot_slope_ab(vec a, vec b, vec y) {
-  return v_neg(v_mul_or_zero(v_hypot_slope(b, a), v_atan2_slope(b, a)));
-}
+INLINE vec hypot_slope_ab(vec a, vec b, vec y) { return v_neg(times_b_over_h(a, b, v_atan2_slope(b, a))); }
 RULE(hypot_slope_rule)(const call *k) { binary(k, v_hypot_slope, hypot_slope_aa, hypot_slope_ab); }
 
 // d atan2(a, b) = (b da - a db) / (a^2 + b^2)

@@ -20,9 +20,13 @@ static const char *after(const char *words) {
 }
 
 Test(derivative_examples, verify_kernels_finds_the_planted_fault_alone) {
-  run("examples/verify_kernels");
-  after("rms_norm  PASSED");
-  cr_expect_not_null(strstr(after("silu      FAILED"), "only the last 3 elements are wrong, from flat index 112"));
+  run("env -u BXFI_MAP examples/verify_kernels");  // or Criterion takes it for one of this program's workers
+  after("{\"name\": \"attention\", \"verdict\": \"PASSED\"");
+  after("{\"name\": \"layer_norm\", \"verdict\": \"PASSED\"");
+  after("{\"name\": \"swiglu\", \"verdict\": \"PASSED\"");
+  after("{\"name\": \"swiglu with no tail\", \"verdict\": \"FAILED\"");
+  after("only the last 3 elements are wrong, from flat index 20472; at gate[14, 136");
+  after("\\nthe kernel, input 1 (up): ");
 }
 
 Test(derivative_examples, newton_reaches_the_minimum_in_a_few_steps) {

@@ -1,5 +1,5 @@
 // tg_check_tape and tg_check_function on users' operations: the verdicts, the words, and the tape left as it was.
-#include "engine/call.h"
+#include "engine/operation.h"
 #include "tapegrad/criterion.h"
 #include "tests/support/expect.h"
 
@@ -50,6 +50,8 @@ USER_OP(plain_tanh, tg_tanh(x), tg_mul(g, tg_scalar_sub(1, tg_mul(y, y))), .any_
 USER_OP(plain_softplus, tg_softplus(x), tg_div(tg_mul(g, tg_exp(x)), tg_add_scalar(tg_exp(x), 1)), .any_dtype = true)
 USER_OP(raw_square, tg_square(x), tg_mul(g, tg_mul_scalar(raw_copy(x), 2)), .any_dtype = true)
 USER_OP(frozen_square, tg_square(x), tg_mul(g, tg_mul_scalar(tg_detach(x), 2)), .any_dtype = true)
+USER_OP(clipped_exp, tg_exp(x), tg_mul(tg_clamp(g, -10, 10), y), .any_dtype = true)
+USER_OP(offset_sine, tg_add_scalar(tg_sin(x), 1e7), tg_mul_scalar(g, 0), .any_dtype = false)
 USER_OP(straight_through, tg_round(x), g, .any_dtype = true, .surrogate = true)
 
 static tg_tensor positive(tg_dtype dtype, tg_dims shape) { return tg_variable_from(tg_uniform(t, dtype, shape, 2, 5)); }
@@ -58,13 +60,21 @@ Test(check, names_the_operation_the_factor_and_the_element) {
   const tg_tensor x = positive(TG_F32, TG_DIMS(9, 9));
   ((float *)tg_data(x))[3] = 2;
   const tg_check_report r = TAPE(tg_sum(tg_tanh(tg_label(my_log10(x), "level"))));
-  EXPECT_REPORT(FAILED, "my_log10 (node 4 \"level\"", r);
+  EXPECT_REPORT(FAILED, "my_log10 (node 5 \"level\"", r);
   EXPECT_REPORT(FAILED, "input 0: 81 of 81 elements are 3.3219 times too large (ln 10 / ln 2); at [", r);
   cr_expect(!strcmp(r.op, "my_log10") && r.input == 0 && r.order == 1 && r.failed == 81 && r.position.count == 2);
   const double at = value_at(x, 9 * r.position.at[0] + r.position.at[1]);
   cr_expect_float_eq(r.analytic, 1 / (at * M_LN2), 1e-6);
   cr_expect(fabs(r.numeric - 1 / (at * M_LN10)) <= 4 * r.numeric_error && r.numeric_error < 1e-9);
   EXPECT_REPORT(PASSED, "243 elements in 3 operations agree", TAPE(tg_sum(tg_tanh(right_log10(x)))));
+}
+
+Test(check, reports_each_wrong_operation_once) {
+  const tg_tensor x = positive(TG_F32, TG_DIMS(4)), twice = tg_add(my_log10(x), my_log10(x));
+  const tg_check_report r = TAPE(tg_add(twice, small_log10(x)));
+  const char *second = strchr(r.message, '\n');
+  cr_expect(!strcmp(r.op, "my_log10") && r.failed == 8, "%s", r.message);
+  cr_expect(second && !strncmp(second, "\nsmall_log10", 12) && !strchr(second + 1, '\n'), "%s", r.message);
 }
 
 static tg_tensor three_rows(tg_tensor x) { return tg_broadcast_to(x, TG_DIMS(3, tg_numel(x))); }
@@ -91,6 +101,7 @@ Test(check, diagnoses_each_kind_of_fault) {
   EXPECT_REPORT(FAILED, "only the last element is wrong, from flat index 34; at [4, 6]", TAPE(last_log10(x)));
   EXPECT_REPORT(FAILED, "in f32, though it is right when run again in f64", TAPE(f32_log10(x)));
   EXPECT_REPORT(FAILED, "its gradient fails", TAPE(misshapen(x)));
+  EXPECT_REPORT(FAILED, "not linear in the upstream gradient when that is large", TAPE(clipped_exp(x)));
   EXPECT_REPORT(FAILED, "1 of 2 elements is not finite", TAPE(plain_softplus(VARIABLE(TG_F32, 1, 100))));
   EXPECT_REPORT(FAILED, "3.3219 times", TAPE(my_log10(VARIABLE(TG_F64, 1e-200, 1e200))));
   EXPECT_REPORT(FAILED, "3.3219 times", TAPE(my_log10(VARIABLE(TG_F32, 0, -1, NAN, INFINITY, 3, 1e-3))));
@@ -207,6 +218,77 @@ Test(check, finds_a_dependence_that_the_tape_never_saw) {
                   FUNCTION(cancelling_kinks, VECTOR(dtype, 0, 2)));
   }
   EXPECT_REPORT(FAILED, "the tape never saw", FUNCTION(by_floats, VECTOR(TG_F32, 1, 2, 3)));
+}
+
+OF_X(hidden_by_offset, offset_sine(x))
+
+Test(check, does_not_pass_a_gradient_that_rounding_hides) {
+  const tg_tensor x = positive(TG_F32, TG_DIMS(50));
+  const tg_check_report reports[] = {TAPE(tg_sum(offset_sine(x))), FUNCTION(hidden_by_offset, x)};
+  for (int i = 0; i < 2; i++) {
+    EXPECT_REPORT(INCONCLUSIVE, "50 of 50 elements could be zero, or twice as large", reports[i]);
+    EXPECT_REPORT(INCONCLUSIVE, "check a smaller size, or let it run in f64", reports[i]);
+    cr_expect_eq(reports[i].unresolved, 50);
+  }
+}
+
+OF_X(length, tg_norm(x))
+OF_X(deviation, tg_std(x, 0))
+OF_X(distance, tg_hypot(x, tg_flip(x, TG_DIMS(0))))
+
+Test(check, takes_a_derivative_that_does_not_exist_for_a_kink) {
+  const tg_check_options second = {.order = 2};
+  const tg_tensor x = VARIABLE(TG_F64, 0, 1, 2, 3, 4, 0),
+                  rows = tg_variable_from(TENSOR(TG_F32, TG_DIMS(2, 2), 0, 0, 3, 4));
+  EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(distance(&x, NULL), second));
+  EXPECT_REPORT(PASSED, "left out at a kink", tg_check_function(distance, &x, 1, NULL, second));
+  EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(tg_norm_over(rows, TG_DIMS(1), false), second));
+  EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(tg_std_over(rows, TG_DIMS(1), false, 0), second));
+  const tg_tensor origin = VARIABLE(TG_F64, 0, 0, 0);
+  for (int i = 0; i < 3; i++) {
+    const tg_check_report r =
+        tg_check_function((tg_function[]){length, deviation, distance}[i], &origin, 1, NULL, second);
+    cr_expect(r.verdict != TG_CHECK_FAILED && r.kinks >= 6, "%s", r.message);
+  }
+}
+
+// A copy of stack's descriptor that counts the inputs that it handles, and may double one part's gradient.
+static struct {
+  operation op;
+  const operation *original;
+  int64_t work;
+  int faulty;
+} counted;
+
+static void counted_forward(tg_tape *tape, node *y) {
+  counted.work += y->input_count;
+  counted.original->forward(tape, y);
+}
+
+static void counted_backward(tg_tape *tape, const node *y, const void *grad, const gradient *into) {
+  counted.work += y->input_count;
+  counted.original->backward(tape, y, grad, into);
+  if (counted.faulty && into[counted.faulty].data) ((double *)into[counted.faulty].data)[1] *= 2;
+}
+
+static tg_check_report check_a_stack(int count, int faulty) {
+  tg_tensor *parts = calloc((size_t)count, sizeof *parts);
+  for (int i = 0; i < count; i++) parts[i] = positive(TG_F64, TG_DIMS(2));
+  node *y = node_of(t, tg_stack(parts, count, 0));
+  free(parts);
+  counted.op = *(counted.original = y->op);
+  counted.op.forward = counted_forward, counted.op.backward = counted_backward;
+  counted.work = 0, counted.faulty = faulty;
+  y->op = &counted.op;
+  return TAPE(handle_of(t, y));
+}
+
+Test(check, works_in_proportion_to_the_number_of_inputs) {
+  EXPECT_REPORT(PASSED, "400 elements", check_a_stack(200, 0));
+  const int64_t work = counted.work;
+  EXPECT_REPORT(PASSED, "4000 elements", check_a_stack(2000, 0));
+  cr_expect(work > 200 && counted.work <= 15 * work, "%ld, then %ld", (long)work, (long)counted.work);
+  EXPECT_REPORT(FAILED, "input 137: 1 of 2 elements is 2 times too large", check_a_stack(200, 137));
 }
 
 Test(check, is_an_error_with_nothing_to_check) {

@@ -83,7 +83,7 @@ Test(check_kernel, finds_a_dropped_tail_at_its_flat_index) {
     char words[64];
     snprintf(words, sizeof words, "from flat index %d;", (int)whole);
     tg_expect_verdict(TG_CHECK_FAILED, r);
-    cr_expect(r.position.count == 1 && r.position.at[0] >= whole && r.failed == count - whole, "%s", r.message);
+    cr_expect(r.position.count == 1 && r.position.at[0] >= whole && r.failed == 2 * (count - whole), "%s", r.message);
     EXPECT_WORDS(r, "the gradient is missing");
     EXPECT_WORDS(r, words);
     const tg_check_report forward = check(false, (setting){count, whole, count, 1}, 1, TG_CHECK_DEFAULTS);

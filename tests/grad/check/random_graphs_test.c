@@ -97,6 +97,7 @@ typedef struct {
 
 static void add_report(totals *sum, tg_check_report r, const char *what, int seed) {
   cr_expect(r.verdict == TG_CHECK_PASSED || r.verdict == TG_CHECK_INCONCLUSIVE, "%s %d: %s", what, seed, r.message);
+  if (r.verdict == TG_CHECK_INCONCLUSIVE && getenv("VERBOSE")) printf("%s %d: %s\n", what, seed, r.message);
   sum->count++;
   sum->inconclusive += r.verdict == TG_CHECK_INCONCLUSIVE;
   sum->checked += r.checked;
