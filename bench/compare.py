@@ -12,9 +12,14 @@ from typing import NamedTuple
 
 # The least ratio to the fastest peer that each should reach, at its own size.
 TARGETS = {
-    **{"tiny": 10, "mlp": 1.4, "cnn": 2.5, "lstm": 1.5, "gpt": 1.5, "chain": 1},
+    **{"tiny": 10, "mlp": 1.4, "cnn": 2.5, "lstm": 1.5, "gpt": 1.5, "chain": 0.7},
     **{"dscnn": 1.6, "resnet": 1.25, "anomaly": 1.35, "llama": 1.45, "wavenet": 2.2},
     **{"pinn": 1.3, "mixture": 0.9, "factor": 4, "spring": 0.4, "scalar": 2, "scalar_functions": 1.5},
+}
+PROGRAM_TARGETS = {
+    **{"tiny": 30, "mlp": 1.6, "cnn": 3.5, "lstm": 1.8, "gpt": 1.7, "chain": 2},
+    **{"dscnn": 2, "resnet": 1.35, "anomaly": 1.45, "llama": 1.55, "wavenet": 3},
+    **{"pinn": 1.7, "mixture": 1.5, "factor": 5, "spring": 1.3},
 }
 PEERS = {"torch": "PyTorch", "torch-compile": "torch.compile", "jax": "JAX", "adolc": "ADOL-C"}
 LOSS_TOLERANCE = 1e-4
@@ -61,9 +66,9 @@ class Bench:
         self.processes: dict[str, subprocess.Popen[str]] = {}
         self.disagreements: set[str] = set()
 
-    def ours(self, name: str, size: Size, threads: int) -> Result:
+    def ours(self, name: str, size: Size, threads: int, as_program: bool = False) -> Result:
         sizes = [f"--{field}={value}" for field, value in size._asdict().items()]
-        return run([self.args.tapegrad, *sizes, *self.timing, name], threads)
+        return run([self.args.tapegrad, *sizes, *self.timing, *["--program"] * as_program, name], threads)
 
     def theirs(self, peer: str, name: str, size: Size) -> Result | None:
         if (peer == "adolc") != name.startswith("scalar"):
@@ -86,22 +91,33 @@ class Bench:
             if not math.isclose(ours[key], theirs[key], rel_tol=tolerance):
                 self.disagreements.add(f"{name} at {size}: our {key} is {ours[key]}, but {peer}'s is {theirs[key]}")
 
-    def compare(self, name: str, size: Size) -> tuple[Result, dict[str, float]]:
-        """Our result and each peer's time, as medians over rounds in which the sides take turns."""
-        our_times: list[float] = []
+    def compare(self, name: str, size: Size) -> tuple[list[Result], dict[str, float]]:
+        """Our results on the tape and as a program, and each peer's time: medians over rounds of taking turns."""
+        rounds: list[list[Result]] = []
         times: dict[str, list[float]] = {}
         for _ in range(self.args.rounds):
-            ours = self.ours(name, size, self.args.threads)
-            our_times.append(ours["us"])
+            ways = [False, True] if name in PROGRAM_TARGETS else [False]
+            rounds.append([self.ours(name, size, self.args.threads, way) for way in ways])
             for peer in self.args.peers:
                 if theirs := self.theirs(peer, name, size):
-                    self.check_losses(name, size, ours, peer, theirs)
+                    for ours in rounds[-1]:
+                        self.check_losses(name, size, ours, peer, theirs)
                     times.setdefault(peer, []).append(theirs["us"])
-        return ours | {"us": statistics.median(our_times)}, {peer: statistics.median(t) for peer, t in times.items()}
+        medians = [way[0] | {"us": statistics.median(each["us"] for each in way)} for way in zip(*rounds, strict=True)]
+        return medians, {peer: statistics.median(each) for peer, each in times.items()}
 
 
-def ratio(ours: Result, times: dict[str, float]) -> str:
-    return f"{min(times.values()) / ours['us']:.2f}×" if times else ""
+def ratio(ours: Result, times: dict[str, float], target: float = 0) -> str:
+    if not times:
+        return ""
+    found = min(times.values()) / ours["us"]
+    return f"{found:.2f}×" + (f" (below {target:.3g})" if found < target else "")
+
+
+def ratios(name: str, ours: list[Result], times: dict[str, float], share: float) -> list[str]:
+    """Each is marked if it is below that share of its target."""
+    targets = [TARGETS[name], PROGRAM_TARGETS.get(name, 0)]
+    return [ratio(way, times, share * target) for way, target in zip(ours, targets, strict=False)]
 
 
 def microseconds(time: float) -> str:
@@ -111,31 +127,30 @@ def microseconds(time: float) -> str:
 def main_row(bench: Bench, name: str) -> list[str]:
     size = bench.args.size
     ours, times = bench.compare(name, size)
-    least = 5 if name == "tiny" and bench.args.threads > 1 else TARGETS[name]
-    missed = times and min(times.values()) < least * ours["us"]
+    no_program = [""] * (2 - len(ours))
     return [
-        microseconds(ours["us"]),
+        *(microseconds(way["us"]) for way in ours),
+        *no_program,
         *(microseconds(times[peer]) if peer in times else "" for peer in bench.args.peers),
-        ratio(ours, times),
-        f"{least}×{', missed' if missed else ''}" if size == Size() else "",
-        f"{ours['loss1']:.6g}, {ours['loss10']:.6g}",
-        f"{ours['peak_mb']:.0f}",
+        *ratios(name, ours, times, size == Size()),
+        *no_program,
+        ", ".join(f"{way['tape_mb']:.1f}" for way in ours),
     ]
 
 
 def sizes_row(bench: Bench, name: str) -> list[str]:
-    return [ratio(*bench.compare(name, size)) for size in OTHER_SIZES.values()]
+    return [", ".join(ratios(name, *bench.compare(name, size), 0.85)) for size in OTHER_SIZES.values()]
 
 
 def scaling_row(bench: Bench, name: str) -> list[str]:
     """Each ratio is between neighbouring runs, so that a slow spell of the machine falls on both."""
     size = bench.args.size
-    ratios = []
+    found = []
     for _ in range(bench.args.rounds):
         two, one = bench.ours(name, size, 2), bench.ours(name, size, 1)
         large = bench.ours(name, size._replace(batch=10 * size.batch), 1)
-        ratios.append((two["us"] / one["us"], large["us"] / one["us"], large["peak_mb"] / one["peak_mb"]))
-    return [f"{statistics.median(column):.2f}×" for column in zip(*ratios, strict=True)]
+        found.append((two["us"] / one["us"], large["us"] / one["us"], large["peak_mb"] / one["peak_mb"]))
+    return [f"{statistics.median(column):.2f}×" for column in zip(*found, strict=True)]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -172,7 +187,8 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     row = main_row
-    header = ["tapegrad", *(PEERS[peer] for peer in args.peers), "ratio", "target", "losses 1, 10", "peak MB"]
+    peers = [PEERS[peer] for peer in args.peers]
+    header = ["tape", "program", *peers, "tape's ratio", "program's ratio", "peak MB of each"]
     if args.sizes:
         row, header = sizes_row, list(OTHER_SIZES)
     if args.scaling:

@@ -11,6 +11,7 @@ static const double DAMPING = 0.5, STIFFNESS = 9, DURATION = 3;
 
 typedef struct {
   tg_tensor weights[LAYERS], biases[LAYERS];
+  tg_optimizer *optimizer;
 } network;
 
 static network make_network(tg_tape *tape) {
@@ -23,6 +24,7 @@ static network make_network(tg_tape *tape) {
     snprintf(name, sizeof name, "bias%d", i);
     net.biases[i] = tg_param(name, tg_normal(tape, TG_F64, TG_DIMS(SIZES[i + 1]), 0, 0.5));
   }
+  net.optimizer = tg_adamw(tape, tg_adamw_defaults());
   return net;
 }
 
@@ -48,6 +50,12 @@ static tg_tensor physics_loss(const network *net, tg_tensor times) {
   return tg_add(equation, tg_sum(start));
 }
 
+static void learn(const tg_tensor *times, tg_tensor *loss, void *context) {
+  const network *net = context;
+  tg_backward(*loss = physics_loss(net, *times));
+  tg_step(net->optimizer);
+}
+
 static double exact(double time) {
   const double frequency = sqrt(STIFFNESS - DAMPING * DAMPING);
   return exp(-DAMPING * time) * (cos(frequency * time) + DAMPING / frequency * sin(frequency * time));
@@ -70,9 +78,9 @@ static double compare(tg_tape *tape, const network *net) {
 
 int main(void) {
   tg_tape *tape = tg_tape_new();
-  const network net = make_network(tape);
+  network net = make_network(tape);
   const tg_tensor times = tg_variable_from(even_times(tape, POINTS));
-  tg_optimizer *optimizer = tg_adamw(tape, tg_adamw_defaults());
+  tg_program *program = tg_compile(tape, learn, 1, 1, &net);
   const tg_mark start = tg_tape_mark(tape);
 
   const tg_check_report report = tg_check_tape(physics_loss(&net, times), (tg_check_options){0});
@@ -80,15 +88,16 @@ int main(void) {
 
   for (int step = 0; step <= STEPS; step++) {
     tg_tape_rewind(tape, start);
-    const tg_tensor loss = physics_loss(&net, times);
+    tg_set_learning_rate(net.optimizer, 0.02 * pow(0.05, (double)step / STEPS));
+    tg_tensor loss;
+    if (tg_run(program, &times, &loss) != TG_OK) break;
     if (step % 500 == 0) printf("step %4d  loss %.2e\n", step, tg_item(loss));
-    tg_set_learning_rate(optimizer, 0.02 * pow(0.05, (double)step / STEPS));
-    if (tg_backward(loss) != TG_OK || tg_step(optimizer) != TG_OK) break;
   }
 
   const double error = compare(tape, &net);
   printf("largest error %.1e\n", error);
-  tg_optimizer_free(optimizer);
+  tg_program_free(program);
+  tg_optimizer_free(net.optimizer);
   tg_tape_free(tape);
   return report.verdict == TG_CHECK_PASSED && error < 0.01 ? 0 : 1;
 }

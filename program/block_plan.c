@@ -1,5 +1,7 @@
 #include "program/block_plan.h"
 
+#include "ops/rule/staging.h"
+
 enum { CACHE_BYTES = 20 << 10, SMALLEST_BLOCK = 512, LARGEST_BLOCK = 2048, LONG_ROW = 256, TILE_ELEMENTS = 8192 };
 
 void *tgi_unread(void) {
@@ -92,6 +94,16 @@ static void plan_accesses(struct blocks *b) {
   choose_slots(b);
 }
 
+static void plan_staging(plan *p, const struct blocks *b, block_access *a) {
+  if (a->mode != STAGED || a->of->writes || a->of->dtype < TG_F32) return;
+  tg_dims box = b->axes;
+  for (int axis = 0; axis <= b->cut; axis++) box.at[axis] = axis == b->cut ? b->rows : 1;
+  row_walk rows;
+  tgi_plan_walk(&rows, &box, &a->strides, 1);
+  const bool has_rows = rows.outer_rank && b->inner % rows.length == 0 && (rows.step[0] == 0 || rows.step[0] == 1);
+  if (has_rows && (a->rows = tgi_plan_take(p, 1, sizeof rows))) *a->rows = rows;
+}
+
 // ---- Members ----
 
 static void plan_rule(const tg_tape *tape, block_member *m) {
@@ -144,7 +156,8 @@ struct blocks *tgi_plan_blocks(plan *p, const plan_step *s) {
   plan_accesses(b);
   const int64_t fitting = CACHE_BYTES / (int64_t)((size_t)(b->slots + 1) * widest);
   choose_box(b, larger(SMALLEST_BLOCK, smaller(fitting, LARGEST_BLOCK)));
-  b->slot_bytes = (size_t)(ceil_div(tgi_block_elements(b), CACHE_LINE) * CACHE_LINE) * widest + CACHE_LINE;
+  b->slot_bytes = (size_t)(ceil_div(tgi_block_elements(b) + STAGING_SLACK, CACHE_LINE) * CACHE_LINE) * widest;
+  EACH_ACCESS(a, m, b) plan_staging(p, b, a);
   b->in_tile = ceil_div(TILE_ELEMENTS, tgi_block_elements(b));
   for (block_member *m = b->members; m < b->members + b->member_count; m++) {
     if (m->step->kind == RULE_STEP) plan_rule(p->tape, m);

@@ -1,6 +1,7 @@
 // How a run of maps is cut into blocks. A block is a box: `rows` places along one axis, and all of the later axes.
 #pragma once
 
+#include "engine/walk.h"
 #include "program/blocks.h"
 
 typedef enum {
@@ -17,6 +18,7 @@ typedef struct {
   int slot;
   bool is_steady;   // no member writes it, so a slot that has it need not be filled again
   size_t in_call;   // for a rule: where its address goes, in bytes
+  row_walk *rows;   // of a full block, if it is staged by rows of reals
   tg_dims strides;  // along the axes
 } block_access;
 

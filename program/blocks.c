@@ -3,6 +3,7 @@
 #include "engine/parallel.h"
 #include "engine/walk.h"
 #include "ops/reduce/sum.h"
+#include "ops/rule/staging.h"
 #include "program/block_plan.h"
 
 typedef struct {
@@ -46,7 +47,12 @@ static void *in_memory(const block_cursor *c, const block_access *a) {
 static void stage(block_cursor *c, const block_access *a) {
   const void *from = in_memory(c, a);
   if (a->is_steady && c->staged[a->slot].from == from && c->staged[a->slot].count >= c->count) return;
-  tgi_copy_strided(c->tape, a->of->dtype, &c->box, &(strided_copy){slot_of(c, a), from, c->packed, a->strides, false});
+  if (a->rows) {
+    tgi_stage_rows(c->tape, a->of->dtype, slot_of(c, a), from, a->rows, 0, 0, c->count / a->rows->length);
+  } else {
+    tgi_copy_strided(c->tape, a->of->dtype, &c->box,
+                     &(strided_copy){slot_of(c, a), from, c->packed, a->strides, false});
+  }
   c->staged[a->slot].from = from;
   c->staged[a->slot].count = c->count;
 }
@@ -78,6 +84,8 @@ static void run_copy(block_cursor *c, const block_member *m) {
     tgi_copy_strided(c->tape, to->of->dtype, &c->box, &copy);
   } else if (copy.add) {
     tgi_store(c->tape, to->of->dtype, copy.to, copy.from, c->count, true);
+  } else if (to->mode != IN_PLACE) {
+    tgi_stage_as(c->tape, copy.to, to->of->dtype, copy.from, from->of->dtype, c->count);
   } else {
     tgi_convert(copy.to, to->of->dtype, copy.from, from->of->dtype, c->count);
   }

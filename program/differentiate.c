@@ -170,8 +170,12 @@ static void backward(trace *self, const node *loss) {
   SCOPED node **leaves = find_leaves(t, loss, &count);
   SCOPED tg_tensor *results = tgi_pool_take(tape, count, sizeof *results);
   if (failed(tape)) return;
-  const tg_tensor one = tg_full(tape, real_type(loss->dtype), *shape_of(loss), 1);
-  record_sweep(t, &tgi_to_every_variable, loss, one, leaves, count, results);
+  // The seed counts as unknown, so that nothing is computed from it now.
+  const node *one = node_of(tape, tg_full(tape, real_type(loss->dtype), *shape_of(loss), 1));
+  const traced_value *seed = one ? tgi_value_of(t, one) : NULL;
+  if (!seed) return;
+  record_sweep(t, &tgi_to_every_variable, loss,
+               tensor_for(t, &(operand){seed->buffer, .dtype = one->dtype}, shape_of(loss)), leaves, count, results);
   plan_step *s = tgi_new_step(t, SUMS_STEP, NULL, 2 * count);
   for (int i = 0; i < count && !failed(tape); i++) {
     if (is_none(results[i]) || !variable_of(leaves[i])) continue;

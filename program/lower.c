@@ -230,7 +230,8 @@ static plan_step *lower(tracer *t, const node *y, const operand *result) {
 static void recorded(trace *self, const node *y) {
   tracer *t = (tracer *)self;
   if (t->tape->modes.trapping) t->plan->why_called = "it turns the trap on";
-  bool is_fixed = !y->is_unknown;
+  // What comes from constants alone is a constant, unless it only repeats one.
+  bool is_fixed = !y->is_unknown && !(y->op->read_window && numel_of(y) > numel_of(y->in[0]));
   for (int i = 0; is_fixed && i < y->input_count; i++) is_fixed = tgi_is_fixed(t, y->in[i]);
   if (t->is_muted || is_fixed || !y->op->forward) {
     t->saved_count = 0;

@@ -7,6 +7,7 @@
 void tgi_merge_repeats(plan *p);      // computes a repeated value once
 void tgi_read_through(plan *p);       // lets steps read a copy's source in its place
 void tgi_drop_unused(plan *p);        // drops what no output or effect needs
+void tgi_fold_into_weights(plan *p);  // lets a layer scale and shift its own channels
 void tgi_write_through(plan *p);      // lets steps write a copy's destination in place of its source
 void tgi_accumulate(plan *p);         // lets a step add to a sum, in place of a step that adds its result
 void tgi_hand_over_results(plan *p);  // lets steps write outputs and gradients where they will stay

@@ -95,8 +95,8 @@ static bool check_outers(const plan *p) {
 }
 
 void tgi_improve_plan(plan *p) {
-  static void (*const PASSES[])(plan *) = {tgi_merge_repeats, tgi_read_through, tgi_drop_unused,
-                                           tgi_write_through, tgi_accumulate,   tgi_hand_over_results,
+  static void (*const PASSES[])(plan *) = {tgi_merge_repeats, tgi_read_through,  tgi_drop_unused, tgi_fold_into_weights,
+                                           tgi_drop_unused,   tgi_write_through, tgi_accumulate,  tgi_hand_over_results,
                                            tgi_fuse_maps,     tgi_place_buffers};
   for (size_t i = 0; i < sizeof PASSES / sizeof *PASSES && !failed(p->tape); i++) PASSES[i](p);
 }

@@ -214,22 +214,36 @@ void end_training(training_run *run) {
   tg_tape_set_recording(run->tape, false);
 }
 
+typedef struct {
+  batch_loss loss;
+  const void *data;
+  tg_optimizer *optimizer;
+} training_task;
+
+static void clipped_step(const tg_tensor *rows, tg_tensor *loss, void *context) {
+  const training_task *task = context;
+  *loss = task->loss(*rows, task->data);
+  tg_backward(*loss);
+  tg_clip_grad_norm(task->optimizer, 1);
+  tg_step(task->optimizer);
+}
+
 void train(training_run *run, int64_t samples, double weight_decay, batch_loss loss, const void *data) {
   tg_adamw_options options = tg_adamw_defaults();
   options.weight_decay = weight_decay;
   tg_optimizer *adamw = tg_adamw(run->tape, options);
+  tg_program *program = tg_compile(run->tape, clipped_step, 1, 1, &(training_task){loss, data, adamw});
   start_training(run, adamw, samples);
   const tg_mark mark = tg_tape_mark(run->tape);
   for (int64_t step = tg_step_count(adamw); step < run->steps; step++) {
-    const tg_tensor rows = tg_batch_indices(run->tape, run->batches, step), error = loss(rows, data);
-    tg_backward(error);
-    tg_clip_grad_norm(adamw, 1);
+    tg_tensor rows = tg_batch_indices(run->tape, run->batches, step), error;
     tg_set_learning_rate(
         adamw, run->rate * tg_warmup_schedule(step, run->steps / 50) * tg_cosine_schedule(step, run->steps, 0));
-    tg_step(adamw);
+    tg_run(program, &rows, &error);
     end_step(run, tg_item(error), tg_numel(rows));
     tg_tape_rewind(run->tape, mark);
   }
+  tg_program_free(program);
   end_training(run);
 }
 

@@ -34,7 +34,7 @@ text_data load_text(training_run *run) {
   const tg_tensor all = read_bytes(run, &storage);
   note_data(run, all);
   uint8_t *bytes = storage, token_of[256] = {0};
-  text_data text = {bytes, tg_numel(all)};
+  text_data text = {all, bytes, tg_numel(all)};
   text.train_count = text.count - smaller(text.count / 10, MOST_HELD_OUT);
   bool seen[256] = {false};
   for (int64_t i = 0; i < text.count; i++) seen[bytes[i]] = true;
@@ -56,12 +56,8 @@ typedef struct {
 
 // The mean loss of predicting the `length` tokens after each start.
 static tg_tensor loss_after(const text_task *task, tg_tensor starts, int64_t length, bool training) {
-  const int64_t count = tg_numel(starts), *start = tg_data_i64(starts);
-  void *storage;
-  const tg_tensor windows = tg_zeros(task->tape, TG_U8, TG_DIMS(count, length + 1), &storage);
-  for (int64_t i = 0; storage && i < count; i++) {
-    memcpy((uint8_t *)storage + i * (length + 1), task->text->tokens + start[i], (size_t)length + 1);
-  }
+  const tg_tensor places = tg_add(tg_unsqueeze(starts, 1), tg_arange(task->tape, TG_I64, 0, (double)length + 1, 1));
+  const tg_tensor windows = tg_reshape(tg_index_select(task->text->all, 0, tg_flatten(places, 0, 1)), tg_shape(places));
   return tg_cross_entropy(task->model(tg_slice(windows, 1, 0, length, 1), training),
                           tg_slice(windows, 1, 1, length + 1, 1));
 }

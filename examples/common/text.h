@@ -9,7 +9,8 @@ enum { CONTEXT = 64 };  // the most tokens that a model is shown at once
 
 // A token is a byte, numbered among those that the file has.
 typedef struct {
-  const uint8_t *tokens;
+  tg_tensor all;               // u8
+  const uint8_t *tokens;       // its elements
   int64_t count, train_count;  // the rest, at the end, is held out
   int vocabulary;
   unsigned char bytes[256];  // of each token

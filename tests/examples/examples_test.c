@@ -264,7 +264,7 @@ Test(examples, mistakes_get_a_message_and_a_status) {
 Test(examples, the_trigram_model_reaches_the_entropy_of_a_trigram_source) {
   enum { COUNT = 40000 };
   static uint8_t tokens[COUNT];
-  const text_data text = {tokens, COUNT, COUNT - 4000, 5};
+  const text_data text = {.tokens = tokens, COUNT, COUNT - 4000, 5};
   make_tokens(tokens, COUNT);
   cr_expect_lt(fabs(trigram_loss(&text) - log(2)), 0.003);
   for (int i = 0; i < COUNT; i++) tokens[i] = random_below(5);

@@ -26,6 +26,7 @@ WRAPPED = [
         copts = COPTS,
         linkopts = linkopts,
         linkstatic = True,
+        visibility = ["//tests:__subpackages__"],
         deps = deps + ["//:internals"],
     )
     for name, linkopts, deps in [

@@ -103,6 +103,24 @@ static tg_status step(const model *m) { return train_step(m, BATCH); }
 
 Test(allocations, training_step) { fail_each_allocation(step); }
 
+static void step_function(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
+  (void)inputs;
+  const model *m = context;
+  tg_backward(*outputs = model_loss(m, BATCH));
+  tg_clip_grad_norm(m->optimizer, 1);
+  tg_step(m->optimizer);
+}
+
+static tg_status step_by_program(const model *m) {
+  tg_program *program = tg_compile(m->tape, step_function, 0, 1, (void *)m);
+  tg_tensor loss;
+  tg_run(program, NULL, &loss);
+  tg_program_free(program);
+  return tg_tape_status(m->tape);
+}
+
+Test(allocations, program) { fail_each_allocation(step_by_program); }
+
 Test(allocations, making_a_tape_and_a_model) {
   int64_t failures = 0;
   for (allocation_kind kind = SYSTEM_ALLOCATIONS; kind <= TAPE_ALLOCATIONS; kind++) {

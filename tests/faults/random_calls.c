@@ -297,11 +297,44 @@ static tg_tensor call_training(player *c, int chosen) {
   return TG_NONE;
 }
 
+// ---- Programs. The function makes a few calls of any kind, the same ones each time unless it is told to vary. ----
+
+typedef tg_tensor (*call_list)(player *, int);
+
+typedef struct {
+  player start;
+  bool varies;
+} program_script;
+
+static void users_procedure(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
+  program_script *script = context;
+  player copy = script->start, *c = &copy;
+  script->start.random += script->varies;
+  c->tensors[0] = c->tensors[1] = inputs[0], c->tensors[2] = inputs[1];
+  for (int calls = 1 + draw(c, 4); calls; calls--) {
+    const call_list list =
+        ONE_OF(call_list, call_shape_operation, call_reduction, call_network, call_engine, call_derivative, NULL);
+    const tg_tensor result = list ? list(c, draw(c, 20)) : (tg_step(OPTIMIZER), TG_NONE);
+    if (result.tape) c->tensors[0] = c->tensors[draw(c, KEPT_TENSORS)] = outputs[draw(c, 2)] = result;
+  }
+}
+
+static tg_tensor call_program(player *c) {
+  program_script script = {*c, rarely(c)};
+  tg_program *program = tg_compile(c->tape, rarely(c) ? NULL : users_procedure, 2, 2, &script);
+  tg_tensor inputs[] = {X, X}, outputs[2] = {0};
+  for (int runs = 1 + draw(c, 2); runs; runs--) tg_run(program, rarely(c) ? NULL : inputs, outputs);
+  if (FLAG) tg_print_program(program, rarely(c) ? NULL : c->out);
+  tg_program_free(program);
+  c->last_call = "tg_run";
+  return outputs[0];
+}
+
 tg_tensor call_at_random(player *c) {
   enum { LONGEST_LIST = 30 };  // a choice past the end of a list makes no call
-  typedef tg_tensor (*list)(player *, int);
   c->last_call = "none";
   if (draw(c, 5) == 0) return call_operation(c);
-  return ONE_OF(list, call_shape_operation, call_reduction, call_network, call_engine, call_derivative, call_derivative,
-                call_training)(c, draw(c, LONGEST_LIST));
+  if (draw(c, 10) == 0) return call_program(c);
+  return ONE_OF(call_list, call_shape_operation, call_reduction, call_network, call_engine, call_derivative,
+                call_derivative, call_training)(c, draw(c, LONGEST_LIST));
 }

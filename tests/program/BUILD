@@ -17,6 +17,7 @@ tg_tests(
     srcs = glob(["*_test.c"]),
     deps = [
         ":random_graph",
+        "//tests/faults:model",
         "//tests/ops/cases",
     ],
 )
