@@ -45,12 +45,23 @@ bool tgi_check_index_type(tg_tape *tape, const node *indices) {
   return false;
 }
 
+// i and size - 1 - i have no sign bit just if i is in range, which needs no branch or comparison.
+static bool are_below(const int64_t *indices, int64_t count, int64_t size) {
+  typedef uint64_t pair __attribute__((vector_size(16), aligned(sizeof(uint64_t)), may_alias));
+  const uint64_t last = (uint64_t)size - 1, odd = count % 2 ? (uint64_t)indices[count - 1] : 0;
+  pair signs = {odd, last - odd};
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count / 2; i++) signs |= ((const pair *)indices)[i] | (last - ((const pair *)indices)[i]);
+  return !((signs[0] | signs[1]) >> 63);
+}
+
 const int64_t *tgi_checked_indices(tg_tape *tape, const node *indices, int64_t size) {
   if (!tgi_check_index_type(tape, indices)) return NULL;
   const bool in_place = indices->dtype == TG_I64 || numel_of(indices) == 0;
   int64_t *wide = in_place ? data_of(indices) : tgi_scratch(tape, numel_of(indices), sizeof *wide);
   if (!wide) return NULL;
   tgi_convert(wide, TG_I64, data_of(indices), indices->dtype, numel_of(indices));
+  if (are_below(wide, numel_of(indices), size)) return wide;
   for (int64_t i = 0; i < numel_of(indices); i++) {
     if ((uint64_t)wide[i] < (uint64_t)size) continue;
     const tg_dims position = tgi_position(shape_of(indices), i);

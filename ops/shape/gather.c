@@ -62,8 +62,13 @@ INLINE void move_by(const int64_t *indices, const node *y, tg_dtype dtype, void 
 
 INLINE bool move_elements(tg_tape *tape, const node *y, tg_dtype dtype, void *to, const void *from, movement how) {
   const int64_t *indices = tgi_checked_indices(tape, y->in[1], tgi_split_at(shape_of(y->in[0]), axis_of(y)).size);
-  if (indices) move_by(indices, y, dtype, to, from, how);
-  return indices != NULL;
+  if (!indices) return false;
+  if (dtype == TG_F32) {  // a loop of its own, with no choice of type inside
+    move_by(indices, y, TG_F32, to, from, how);
+  } else {
+    move_by(indices, y, dtype, to, from, how);
+  }
+  return true;
 }
 
 // Where many terms may meet, they are summed in a table of twice the digits; or in groups, if few places get any.

@@ -1,18 +1,43 @@
 // Reordering axes.
 #include "engine/walk.h"
 #include "ops/core/axes.h"
+#include "ops/core/rows.h"
 #include "ops/linalg/gemm.h"
-
-enum { SMALLEST_TRANSPOSED = 4 };
 
 // If the last axis moves, the copy is a batch of matrix transpositions. This finds the outer axis that is contiguous in
 // the source, or gives -1 if copying row by row is as good.
 static int axis_to_transpose(const row_walk *walk, tg_dtype dtype) {
-  if (dtype != real_type(dtype) || walk->length < SMALLEST_TRANSPOSED) return -1;
+  const int64_t smallest = 32 / (int64_t)size_of(dtype);  // a square of vectors
+  if (size_of(dtype) < sizeof(float) || walk->length < smallest) return -1;
   for (int axis = 0; axis < walk->outer_rank; axis++) {
-    if (walk->outer_stride[axis][1] == 1 && walk->outer_size[axis] >= SMALLEST_TRANSPOSED) return axis;
+    if (walk->outer_stride[axis][1] == 1 && walk->outer_size[axis] >= smallest) return axis;
   }
   return -1;
+}
+
+enum { STRIP = 64 };
+
+typedef struct {
+  const tg_tape *tape;
+  tg_dtype dtype;  // f32 or f64, which stand for any type of their size
+  row_walk walk;   // each of its "rows" is a whole matrix
+  int64_t columns, to_stride;
+  void *to;
+  const void *from;
+} transposition;
+
+// An item is a strip of one matrix's columns.
+static void transpose_strips(const void *job, int64_t first, int64_t end) {
+  const transposition *j = job;
+  const int64_t strips = ceil_div(j->columns, STRIP);
+  for (int64_t i = first; i < end; i++) {
+    int64_t start[MAX_WALKED];
+    row_start(&j->walk, i / strips, start);
+    const int64_t column = i % strips * STRIP;
+    tgi_transpose(j->tape, j->dtype, element_at(j->to, j->dtype, start[0] + column * j->to_stride), j->to_stride,
+                  element_at(j->from, j->dtype, start[1] + column), j->walk.step[1], j->walk.length,
+                  smaller(STRIP, j->columns - column));
+  }
 }
 
 static tg_dims permuted_strides(const tg_dims *shape, const tg_dims *axes) {
@@ -36,13 +61,16 @@ static void copy_permuted(tg_tape *tape, tg_dtype dtype, gradient to, const tg_d
   const int64_t numel = walk.rows * walk.length, columns = walk.outer_size[axis];
   void *transposed_copy = to.add ? tgi_scratch(tape, numel, size_of(dtype)) : to.data;
   if (!transposed_copy) return;
-  walk.outer_size[axis] = 1;  // each "row" of the walk is now a whole matrix
-  for (int64_t i = 0; i < walk.rows / columns; i++) {
-    int64_t start[MAX_WALKED];
-    row_start(&walk, i, start);
-    tgi_transpose(tape, dtype, element_at(transposed_copy, dtype, start[0]), walk.outer_stride[axis][0],
-                  element_at(from, dtype, start[1]), walk.step[1], walk.length, columns);
-  }
+  walk.outer_size[axis] = 1;
+  const transposition job = {tape,
+                             size_of(dtype) == sizeof(double) ? TG_F64 : TG_F32,
+                             walk,
+                             columns,
+                             walk.outer_stride[axis][0],
+                             transposed_copy,
+                             from};
+  tgi_share(transpose_strips, &job, walk.rows / columns * ceil_div(columns, STRIP),
+            0.2 * (double)(walk.length * smaller(columns, STRIP)));
   if (to.add) tgi_store(tape, dtype, to.data, transposed_copy, numel, true);
 }
 

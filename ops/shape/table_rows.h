@@ -5,7 +5,7 @@
 #include "engine/row_sum.h"
 
 // A plain sum of this many terms cannot drift.
-enum { FEW_TERMS = 16 };
+enum { FEW_TERMS = 32 };
 
 typedef struct {
   axis_split table;
@@ -22,19 +22,3 @@ void tgi_add_rows(tg_tape *tape, tg_dtype dtype, gradient table, const void *pic
 
 // The same sums for just the rows that have any, of a table with no outer axes. Null if memory ran out.
 row_sum *tgi_sum_by_row(tg_tape *tape, tg_dtype dtype, const void *picked, const picking *plan);
-
-// ---- The two halves of that ----
-
-// The indices, grouped by value. Group g is the positions members[starts[g]] to members[starts[g + 1] - 1], in order.
-typedef struct {
-  int64_t count, largest;  // of the groups
-  int64_t *rows;           // [count]: the index that each shares
-  int64_t *starts, *members;
-} index_groups;
-
-// In scratch memory and time that follow the number of indices, however large the table. False if memory ran out.
-bool tgi_group_indices(tg_tape *tape, const picking *plan, index_groups *groups);
-
-// Stores or adds the sum of each group's picked rows at its row of `table`, in f32 or f64. Other rows are left alone.
-void tgi_sum_groups(const tg_tape *tape, tg_dtype dtype, gradient table, const void *picked, const picking *plan,
-                    const index_groups *groups);

@@ -2,6 +2,13 @@
 
 #include "engine/simd/dispatch.h"
 
+// The indices, grouped by value. Group g is the positions members[starts[g]] to members[starts[g + 1] - 1], in order.
+typedef struct {
+  int64_t count;  // of the groups
+  int64_t *rows;  // [count]: the index that each shares
+  int64_t *starts, *members;
+} index_groups;
+
 typedef struct {
   picking plan;
   index_groups groups;
@@ -40,6 +47,21 @@ KERNEL(pick_table_rows)(const void *job, int64_t first, int64_t end) {
       pick_run(to, table, index, index + count, inner, false);
     }
     first += count;
+  }
+}
+
+// In the order that they come, which gives the same bits as the sums of groups of FEW_TERMS or fewer.
+KERNEL(add_table_rows)(void *to, const void *from, const picking *plan) {
+  const picking own = *plan;
+  const int64_t inner = own.table.inner, *end = own.indices + own.count;
+  const real *row = from;
+  real *table = to;
+  for (int64_t outer = 0; outer < own.table.outer; outer++, table += own.table.size * inner) {
+    for (const int64_t *index = own.indices; inner == 1 && index < end; index++) table[*index] += *row++;
+    for (const int64_t *index = own.indices; inner > 1 && index < end; index++, row += inner) {
+      if (end - index > ROWS_AHEAD) __builtin_prefetch(table + index[ROWS_AHEAD] * inner, 1);
+      v_put_row(table + *index * inner, row, inner, true);
+    }
   }
 }
 
@@ -106,10 +128,11 @@ KERNEL(sum_row_groups)(const void *job, int64_t first, int64_t end) {
 
 #include <string.h>
 
-#include "ops/core/axes.h"
+#include "engine/parallel.h"
 #include "ops/core/rows.h"
 
 KERNEL_TABLE(pick_table_rows, const void *, int64_t, int64_t);
+KERNEL_TABLE(add_table_rows, void *, const void *, const picking *);
 KERNEL_TABLE(sum_row_groups, const void *, int64_t, int64_t);
 
 static bool is_empty(const picking *plan) { return !plan->table.outer || !plan->table.inner || !plan->count; }
@@ -132,12 +155,14 @@ void tgi_pick_rows(const tg_tape *tape, tg_dtype dtype, gradient picked, const v
   }
 }
 
-// ---- Grouping ----
+// ---- Grouping, in time and scratch memory that follow the number of indices, however large the table ----
 
 // Each index gets a slot: its own if the table is small, and otherwise the first free one from its hash on.
 typedef struct {
   int64_t count;
-  int64_t *keys;  // null for a small table; -1 where a slot is free
+  int64_t *keys;   // null for a small table; -1 where a slot is free
+  int64_t *sizes;  // how often each one's index occurs
+  int64_t largest;
 } slots;
 
 INLINE int64_t slot_of(slots all, int64_t index) {
@@ -148,78 +173,91 @@ INLINE int64_t slot_of(slots all, int64_t index) {
   return slot;
 }
 
-// A counting sort by slot.
-bool tgi_group_indices(tg_tape *tape, const picking *plan, index_groups *groups) {
-  const int64_t count = plan->count, most = smaller(count, plan->table.size), *indices = plan->indices;
-  const bool is_small = plan->table.size <= 4 * count;
+static bool count_indices(tg_tape *tape, const picking *plan, slots *result) {
+  const int64_t count = plan->count, *indices = plan->indices;
+  const bool is_small = plan->table.size <= 8 * count;
   slots all = {is_small ? plan->table.size : (int64_t)1 << (64 - __builtin_clzll((uint64_t)(2 * count + 1)))};
   if (!is_small) all.keys = tgi_scratch(tape, all.count, sizeof *all.keys);
-  int64_t *next = tgi_scratch(tape, all.count, sizeof *next), *rows = tgi_scratch(tape, most + 1, sizeof *rows);
-  int64_t *starts = tgi_scratch(tape, most + 1, sizeof *starts), *members = tgi_scratch(tape, count, sizeof *members);
+  all.sizes = tgi_scratch(tape, all.count, sizeof *all.sizes);
   if (failed(tape)) return false;
   if (all.keys) memset(all.keys, -1, (size_t)all.count * sizeof *all.keys);
-  memset(next, 0, (size_t)all.count * sizeof *next);
-  for (int64_t i = 0; i < count; i++) next[slot_of(all, indices[i])]++;
+  memset(all.sizes, 0, (size_t)all.count * sizeof *all.sizes);
+  for (int64_t i = 0; i < count; i++) all.largest = larger(all.largest, ++all.sizes[slot_of(all, indices[i])]);
+  *result = all;
+  return true;
+}
 
-  int64_t found = 0, largest = 0;
+// A counting sort. Each slot's size becomes the next free place for its members.
+static bool sort_indices(tg_tape *tape, const picking *plan, slots all, index_groups *groups) {
+  const int64_t count = plan->count, most = smaller(count, plan->table.size), *indices = plan->indices;
+  int64_t *rows = tgi_scratch(tape, most + 1, sizeof *rows), *starts = tgi_scratch(tape, most + 1, sizeof *starts);
+  int64_t *members = tgi_scratch(tape, count, sizeof *members), found = 0;
+  if (failed(tape)) return false;
   for (int64_t slot = 0, start = 0; slot < all.count; slot++) {
-    const int64_t size = next[slot];
+    const int64_t size = all.sizes[slot];
     rows[found] = all.keys ? all.keys[slot] : slot;
-    starts[found] = next[slot] = start;
+    starts[found] = all.sizes[slot] = start;
     found += size > 0;
     start += size;
-    largest = larger(largest, size);
   }
   starts[found] = count;
-  for (int64_t i = 0; i < count; i++) members[next[slot_of(all, indices[i])]++] = i;
-  *groups = (index_groups){found, largest, rows, starts, members};
+  for (int64_t i = 0; i < count; i++) members[all.sizes[slot_of(all, indices[i])]++] = i;
+  *groups = (index_groups){found, rows, starts, members};
   return true;
 }
 
 // ---- Adding ----
 
-void tgi_sum_groups(const tg_tape *tape, tg_dtype dtype, gradient table, const void *picked, const picking *plan,
-                    const index_groups *groups) {
+// Stores or adds the sum of each group's picked rows at its row of `table`. Other rows are left alone.
+static void sum_groups(const tg_tape *tape, tg_dtype dtype, gradient table, const void *picked, const picking *plan,
+                       const index_groups *groups) {
   if (is_empty(plan)) return;
   tgi_share(DISPATCH(sum_row_groups, tape, dtype), &(rows_job){*plan, *groups, table, picked},
             plan->table.outer * groups->count, nanoseconds_a_row(plan) * (double)plan->count / (double)groups->count);
 }
 
 row_sum *tgi_sum_by_row(tg_tape *tape, tg_dtype dtype, const void *picked, const picking *plan) {
+  slots all;
   index_groups groups;
-  if (!tgi_group_indices(tape, plan, &groups)) return NULL;
+  if (!count_indices(tape, plan, &all) || !sort_indices(tape, plan, all, &groups)) return NULL;
   row_sum *sums = tgi_new_row_sum(tape, dtype, groups.count, plan->table.inner);
   if (!sums) return NULL;
   for (int64_t i = 0; i < groups.count; i++) {
     sums->rows[i] = groups.rows[i];
     groups.rows[i] = i;
   }
-  tgi_sum_groups(tape, dtype, (gradient){sums->values}, picked, plan, &groups);
+  sum_groups(tape, dtype, (gradient){sums->values}, picked, plan, &groups);
   return sums;
 }
 
-static void add_one_by_one(tg_dtype dtype, void *table, const void *picked, const picking *plan) {
+static void add_integer_rows(uint64_t *table, const uint64_t *picked, const picking *plan) {
   const int64_t inner = plan->table.inner;
-  for (int64_t outer = 0, next = 0; outer < plan->table.outer; outer++) {
+  for (int64_t outer = 0; outer < plan->table.outer; outer++) {
     for (int64_t i = 0; i < plan->count; i++) {
-      const int64_t row = (outer * plan->table.size + plan->indices[i]) * inner;
-      for (int64_t j = 0; j < inner; j++) add_element(dtype, table, row + j, picked, next++);
+      uint64_t *row = table + (outer * plan->table.size + plan->indices[i]) * inner;
+      for (int64_t j = 0; j < inner; j++) row[j] += *picked++;
     }
   }
 }
 
+// Groups take time to make, which pays if a sum is long, or if threads can share wide rows.
 void tgi_add_rows(tg_tape *tape, tg_dtype dtype, gradient table, const void *picked, const picking *plan) {
   const axis_split split = plan->table;
-  index_groups groups = {0};
-  if (dtype != TG_I64 && !is_empty(plan) && !tgi_group_indices(tape, plan, &groups)) return;
-  const bool by_groups = groups.count && (split.inner > 1 || groups.largest > FEW_TERMS);
-  if (!table.add && !(by_groups && groups.count == split.size)) {
-    memset(table.data, 0, (size_t)(split.outer * split.size * split.inner) * size_of(dtype));
+  if (!table.add) memset(table.data, 0, (size_t)(split.outer * split.size * split.inner) * size_of(dtype));
+  if (is_empty(plan)) return;
+  if (dtype == TG_I64) {
+    add_integer_rows(table.data, picked, plan);
+    return;
   }
-  if (by_groups) {
-    tgi_sum_groups(tape, dtype, table, picked, plan, &groups);
-  } else if (!is_empty(plan)) {
-    add_one_by_one(dtype, table.data, picked, plan);
+  slots all = {0};
+  if (plan->count > FEW_TERMS && !count_indices(tape, plan, &all)) return;
+  const double nanoseconds = (double)(split.outer * plan->count) * nanoseconds_a_row(plan);
+  const bool is_shared = all.count && split.inner >= 64 && tgi_threads_for(plan->count, nanoseconds) > 1;
+  index_groups groups;
+  if (all.largest <= FEW_TERMS && !is_shared) {
+    DISPATCH(add_table_rows, tape, dtype)(table.data, picked, plan);
+  } else if (sort_indices(tape, plan, all, &groups)) {
+    sum_groups(tape, dtype, table, picked, plan, &groups);
   }
 }
 

@@ -179,6 +179,17 @@ def has_non_finite_input(m):
     return not all(x.isfinite().all() for x in m.sample.inputs)
 
 
+@rule("no slope", "elements", "attention")
+def at_infinite_query(m):
+    at_infinity = m.sample.inputs[0].isinf().any()
+    return m.result == "recorded gradient" and at_infinity & m.ours.isnan() & (m.theirs == 0)
+
+
+@rule("impossible draws", "error", "multinomial")
+def draws_a_weight_of_zero(m):
+    return "weights above 0" in (m.sample.error or "") and bool((m.sample.inputs[0] == 0).any())
+
+
 @rule("matrices that are not finite", "error", "cholesky|eigh")
 def nan_is_no_error(m):
     return has_non_finite_input(m) and (not m.sample.error or "positive definite" in m.sample.error)

@@ -80,7 +80,7 @@ static long double shared_at(const plain *in, const int64_t *at, int64_t offset)
 }
 SHARED(after_five, 5)
 SHARED(before_two, -2)
-#define SHARED_IN_TORCH(offset)                                                               \
+#define SHARED_IN_TORCH(offset)                                                                          \
   "F.scaled_dot_product_attention(x[0], *(y.repeat_interleave(len(x[0]) // len(y), 0) for y in x[1:]), " \
   "torch.ones(x[0].shape[1], x[1].shape[1]).tril(" #offset ") > 0)"
 

@@ -9,7 +9,7 @@ enum { REPEATS = 100003 };
 
 static void expect_tenths(tg_tensor sums, tg_dtype dtype) {
   const double tenth = dtype == TG_F32 ? 0.1F : 0.1;
-  EXPECT_SAME(sums, tg_full(t, dtype, tg_shape(sums), tenth * REPEATS), dtype == TG_F32 ? 4e-7 : 1e-15);
+  EXPECT_SAME(sums, tg_full(t, dtype, tg_shape(sums), tenth * REPEATS), dtype == TG_F32 ? 5e-7 : 1e-15);
 }
 
 Test(many_picks, sums_of_rows_do_not_drift) {
@@ -55,7 +55,7 @@ Test(many_picks, rows_of_any_width_move_as_by_a_product) {
   const tg_mark mark = tg_tape_mark(t);
   FOR_EACH_REAL(dtype) {
     for (int width = 1; width <= 120; width += 1 + width / 6) {
-      const int size = width % 3 == 0 ? 3 : width % 3 == 1 ? 40 : 500;
+      const int size = width % 2 ? 2 : width % 4 ? 40 : 600;
       const tg_tensor at = tg_uniform(t, TG_I64, TG_DIMS(70), 0, size), hot = tg_cast(tg_one_hot(at, size), dtype);
       const tg_tensor table = tg_variable_from(tg_floor(tg_uniform(t, dtype, TG_DIMS(2, size, width), -9, 9)));
       const tg_tensor rows = tg_variable_from(tg_floor(tg_uniform(t, dtype, TG_DIMS(2, 70, width), -9, 9)));

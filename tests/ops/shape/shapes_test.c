@@ -265,3 +265,36 @@ Test(shapes, assign_slice_overwrites_only_its_part) {
   tg_assign_slice(x, 0, 1, VECTOR(TG_F32, 5));
   EXPECT_ERROR(tg_backward(y), TG_ERROR_STALE, "overwritten");
 }
+
+// Element i of the source is i, wrapped to fit, so each result says where it came from.
+static void expect_window(tg_dtype dtype, int64_t length, int64_t step) {
+  const int64_t size = length * (step ? labs(step) : 1), width = step ? size : 1;
+  const tg_tensor numbers = tg_cast(tg_cast(tg_arange(t, TG_I64, 0, (double)(30 * width), 1), TG_U8), dtype);
+  const tg_tensor x = tg_reshape(dtype >= TG_F32 ? tg_variable_from(numbers) : numbers, TG_DIMS(2, 3, 5, width));
+  const tg_tensor rows =
+      step ? tg_slice(x, 3, step > 0 ? 0 : -1, step * INT32_MAX, step) : tg_broadcast_to(x, TG_DIMS(2, 3, 5, length));
+  const tg_tensor y = tg_permute(rows, TG_DIMS(2, 1, 0, 3));
+  int wrong = 0;
+  for (int64_t i = 0; i < 30 * length; i++) {
+    const int64_t row = i / length, source = row % 2 * 15 + row / 2 % 3 * 5 + row / 6;
+    wrong += value_at(y, i) != (double)((source * width + (step < 0 ? size - 1 : 0) + i % length * step) % 256);
+  }
+  cr_expect_eq(wrong, 0, "%s, %d elements in steps of %d", tg_dtype_name(dtype), (int)length, (int)step);
+  if (dtype < TG_F32 || labs(step) != 1) return;
+  const tg_tensor again = tg_permute(tg_slice(x, 3, step > 0 ? 0 : -1, step * INT32_MAX, step), TG_DIMS(2, 1, 0, 3));
+  const tg_tensor loss = tg_sum(tg_mul(y, again));
+  tg_tape_set_recording(t, false);
+  EXPECT_SAME(tg_derivative(loss, x), tg_mul_scalar(x, 2), 0);
+  tg_tape_set_recording(t, true);
+}
+
+Test(shapes, rows_of_any_length_and_step_are_copied_and_added) {
+  const tg_dtype dtypes[] = {TG_U8, TG_F16, TG_I32, TG_I64, TG_F32, TG_F64};
+  const tg_mark mark = tg_tape_mark(t);
+  FOR_EACH_ISA {
+    for (int i = 0; i < 6 * 5; i++) {
+      for (int64_t length = 1; length < 40; length += 1 + length / 4) expect_window(dtypes[i % 6], length, i / 6 - 2);
+      tg_tape_rewind(t, mark);
+    }
+  }
+}
