@@ -22,3 +22,8 @@ config_setting(
     constraint_values = ["@platforms//cpu:x86_64"],
     define_values = {"avx512": "off"},
 )
+
+config_setting(
+    name = "instrumented",
+    define_values = {"instrumented": "true"},
+)

@@ -16,6 +16,13 @@ COPTS = [
 
 _LIBRARY_COPTS = COPTS + ["-fvisibility=hidden", "-fno-math-errno", "-fno-semantic-interposition"]
 
+# A sanitizer makes the same checks in a fifth of the compile time if a kernel's helpers are not forced inline. Outside
+# the kernels they must be, since some take their caller's return address.
+_KERNEL_COPTS = _LIBRARY_COPTS + select({
+    "//conditions:default": [],
+    "//tools:instrumented": ["-Dalways_inline=unused"],
+})
+
 # Instruction set: compiler flags. engine/simd/dispatch.h has the same list.
 _INSTRUCTION_SETS = {
     "avx2": ["-mavx2", "-mfma"],
@@ -56,7 +63,7 @@ def tg_library(name, srcs, hdrs = [], deps = [], copts = [], **attributes):
             cc_library(
                 name = instance,
                 srcs = _where_built(isa, kernels + hdrs),
-                copts = _LIBRARY_COPTS + copts + flags + [
+                copts = _KERNEL_COPTS + copts + flags + [
                     "-DISA=" + isa,
                     "-DISA_" + isa.upper(),
                     "-DREAL_BITS=%d" % bits,
