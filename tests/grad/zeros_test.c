@@ -238,6 +238,14 @@ RIGHT_BESIDE_WILD_VALUES(pole_under_an_added_mask, tg_logsumexp(tg_add(tg_sqrt(x
 
 // ---- Fused layers ----
 
+// The first query sees only the first key, and so its result is the first value.
+static tg_tensor first_of_causal(tg_tensor v) {
+  return tg_select(tg_attention(v, v, v, (tg_attention_options){.causal = true}), 0, 0);
+}
+RIGHT(later_in_causal_attention, first_of_causal(ROWS(tg_sqrt(x), 2)), OF(4, 0), OF(0.25, 0), OF(-1.0 / 32, 0))
+RIGHT_BESIDE_WILD_VALUES(nan_later_in_causal_attention, first_of_causal(ROWS(tg_sqrt(x), 2)), OF(4, -1), OF(0.25, 0),
+                         OF(-1.0 / 32, 0))
+
 // With weights of 0 the gates are all 1/2, so a GRU halves its state whatever it reads.
 static tg_tensor halved_by_gru(tg_tensor x, tg_tensor steps) {
   tg_tensor state = tg_reshape(tg_square(x), TG_DIMS(1, 1));
@@ -410,4 +418,30 @@ Test(zeros, mending_leaves_no_trace) {
   cr_expect_leq(tg_tape_memory(t), memory);
   cr_expect_eq(tg_tape_random_state(t).draws, random.draws);
   cr_expect_eq(value_at(tg_grad(x), 0), 0);
+}
+
+static tg_tensor of_every_kind(tg_tensor x) {
+  const tg_tensor w = tg_full(x.tape, TG_F32, TG_NO_DIMS, 0.5), dead = tg_relu(tg_sub_scalar(x, 1));
+  const tg_tensor root = tg_apply(&POWER, (const tg_tensor[]){x, w}, 2, NULL, 0);
+  const tg_tensor rows = ROWS(tg_add(tg_mul(dead, root), record(RECOMPUTED, tg_relu, dead)), 2);
+  return tg_sqrt(tg_matmul(
+      rows, tg_logsumexp_over(tg_pad(tg_transpose(rows, 0, 1), TG_DIMS(0, 1), -INFINITY), TG_DIMS(1), false)));
+}
+
+Test(zeros, mending_at_the_memory_limit_is_right_or_an_error) {
+  int outcomes[2] = {0};
+  for (size_t spare = 0; spare < 1500000 && outcomes[1] < 4; spare += 4001) {
+    tg_tape *tape = tg_tape_new();
+    int calls = 0;
+    tg_tape_on_error(tape, count_call, &calls);
+    const tg_tensor x = tg_variable(tape, TG_F32, TG_DIMS(3000), NULL), loss = tg_sum(of_every_kind(x));
+    tg_tape_set_recording(tape, spare % 2);
+    tg_tape_set_memory_limit(tape, tg_tape_memory(tape) + spare);
+    const double size = tg_item(tg_norm(tg_derivative(loss, x)));
+    cr_assert(calls ? calls == 1 && tg_tape_status(tape) == TG_ERROR_MEMORY : size == 0, "%g %s", size,
+              tg_tape_error(tape));
+    outcomes[!calls]++;
+    tg_tape_free(tape);
+  }
+  cr_expect(outcomes[0] > 20 && outcomes[1], "%d and %d", outcomes[0], outcomes[1]);
 }
