@@ -30,7 +30,7 @@ tg_tensor tgi_record(tg_tape *tape, const operation *op, const tg_tensor *inputs
     y->body->capture =
         capture ? memcpy(y->body + 1, capture, op->capture_size) : memset(y->body + 1, 0, op->capture_size);
   }
-  if (attach_inputs(tape, y, inputs, count) && op->shape) op->shape(tape, y);
+  if (attach_inputs(tape, y, inputs, count)) op->shape(tape, y);
   if (!failed(tape) && op->forward && !y->is_unknown) op->forward(tape, y);
   if (!is_float(y->dtype)) y->needs_grad = false;
   if (!failed(tape) && tape->modes.trace) tape->modes.trace->recorded(tape->modes.trace, y);
