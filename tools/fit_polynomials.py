@@ -69,6 +69,19 @@ def print_exponentials() -> None:
     print_table("LOG", "(ln(1 + f) - f) / f^2, for 1 + f from sqrt(1/2) to sqrt(2)", log)
 
 
+def print_sines() -> None:
+    edge = (mp.pi / 4 * 1.01) ** 2
+    sin = fit(lambda s: (mp.sin(mp.sqrt(s)) / mp.sqrt(s) - 1) / s, 0, edge, 4)
+    print_table("SIN", "(sin r - r) / r^3, in r^2, for |r| <= pi / 4", sin)
+    cos = fit(lambda s: (mp.cos(mp.sqrt(s)) - 1 + s / 2) / s**2, 0, edge, 3)
+    print_table("COS", "(cos r - 1 + r^2 / 2) / r^4, in r^2", cos)
+    print("\n// Three floats that add up to pi / 2")
+    rest = mp.pi / 2
+    for name in ("HIGH", "MIDDLE", "LOW"):
+        print(f"#define HALF_PI_{name} ({to_f32(rest):.9e}F)")
+        rest -= to_f32(rest)
+
+
 def print_normal_tails(gelu_root: Real) -> None:
     def scaled(function: Function) -> Function:
         def of_u(u: Real) -> Real:
@@ -92,6 +105,7 @@ def main() -> None:
     print_near_root("GELU_TANH", gelu_tanh_slope)
     print(f"\n#if REAL_BITS == 32\n\n#define MILLS_CENTRE {MILLS_CENTRE}\n#define LAST_NORMAL_TAIL {LAST_NORMAL_TAIL}")
     print_exponentials()
+    print_sines()
     print_normal_tails(gelu_root)
     print("\n#endif")
 

@@ -42,6 +42,9 @@ INLINE vec v_corrected(vec y, vec correction) {
   return v_where(v_lt(v_abs(correction), v_number(0x1p-10)) & ~v_is_infinite(y), v_fma(y, correction, y), y);
 }
 
+// sech^2 x, from small = e^-2|x|.
+INLINE vec sech2_from(vec small) { return 4 * small / (1 + small) / (1 + small); }
+
 // A function whose formula, `usual`, cancels near a root: there it is (x - root) times a polynomial.
 #define NEAR_ROOT(x, root, table, usual)                         \
   RARELY(v_lt(v_abs((x) - (real)(root)), v_number(ROOT_RADIUS)), \

@@ -39,6 +39,17 @@ static const real SINH[] = {1.666666716e-01F, 8.333310485e-03F, 1.989107986e-04F
 static const real LOG[] = {-4.999999702e-01F, 3.333333135e-01F,  -2.500078082e-01F, 2.000123411e-01F, -1.662664562e-01F,
                            1.420485526e-01F,  -1.312755495e-01F, 1.272267252e-01F,  -7.673641294e-02F};
 
+// (sin r - r) / r^3, in r^2, for |r| <= pi / 4
+static const real SIN[] = {-1.666666716e-01F, 8.333331905e-03F, -1.984003902e-04F, 2.724378191e-06F};
+
+// (cos r - 1 + r^2 / 2) / r^4, in r^2
+static const real COS[] = {4.166666418e-02F, -1.388827921e-03F, 2.454287096e-05F};
+
+// Three floats that add up to pi / 2
+#define HALF_PI_HIGH (1.570796371e+00F)
+#define HALF_PI_MIDDLE (-4.371138829e-08F)
+#define HALF_PI_LOW (-1.715124510e-15F)
+
 // Phi(-a) e^(a^2 / 2) / (1 - u), in u = a / (a + MILLS_CENTRE)
 static const real NORMAL_TAIL[] = {5.000000000e-01F,  -6.968268156e-01F, 3.563400209e-01F,
                                    6.920468807e-02F,  -8.844815940e-02F, -3.032200597e-02F,

@@ -1,4 +1,4 @@
-// Exponentials, logarithms and the normal distribution in f32, as inline polynomials: training spends its time here.
+// Exponentials, logarithms, sines and the normal distribution in f32, as inline polynomials: training runs on these.
 // All are right with or without a fused multiply-add.
 #pragma once
 
@@ -45,11 +45,29 @@ INLINE vec v_decay(vec x) {
   return v_fma(small_expm1(parts.r), scale, scale) * 0x1p-64F;
 }
 
-// tanh |x| = (e^2|x| - 1) / (e^2|x| + 1), which is 1 from 10 on.
+// e^2|x| = scale (1 + growth), up to an |x| whose e^4|x| is still finite. tanh and its slope share it.
+#define TANH_LIMIT 21
+typedef struct {
+  vec scale, growth;
+} tanh_parts;
+
+INLINE tanh_parts split_for_tanh(vec x) {
+  const exp_parts parts = split_for_exp(2 * v_min(v_number(TANH_LIMIT), v_abs(x)));
+  return (tanh_parts){power_of_two(parts.n), small_expm1(parts.r)};
+}
+
+// tanh |x| = (e^2|x| - 1) / (e^2|x| + 1)
 INLINE vec v_tanh(vec x) {
-  const exp_parts parts = split_for_exp(2 * v_min(v_number(10), v_abs(x)));
-  const vec scale = power_of_two(parts.n), excess = v_fma(small_expm1(parts.r), scale, scale - 1);
+  const tanh_parts parts = split_for_tanh(x);
+  const vec excess = v_fma(parts.growth, parts.scale, parts.scale - 1);
   return v_copysign(excess / (excess + 2), x);
+}
+
+// sech^2 x = 4 e^2|x| / (e^2|x| + 1)^2
+INLINE vec v_sech2(vec x) {
+  const tanh_parts parts = split_for_tanh(x);
+  const vec large = v_fma(parts.growth, parts.scale, parts.scale), y = 4 * large / v_fma(large, large + 2, v_number(1));
+  return RARELY(v_gt(v_abs(x), v_number(TANH_LIMIT)), sech2_from(v_decay(-2 * v_abs(x))), y);
 }
 
 // The addition formula f(n ln 2 + r) = f(n ln 2) cosh r + f'(n ln 2) sinh r, where f is cosh (sign 1) or sinh (-1).
@@ -63,6 +81,34 @@ INLINE vec hyperbolic(vec size, real sign) {
 }
 INLINE vec moderate_sinh(vec size) { return hyperbolic(size, -1); }
 INLINE vec moderate_cosh(vec size) { return hyperbolic(size, 1); }
+
+// ---- Sines. Taking quarter turns from x needs a fused multiply-add, and an x that is not huge. ----
+
+#define SINE_LIMIT 0x1p16
+
+// sin(size + quarters pi / 2). With size = n pi / 2 + r + low, it is the sine or cosine of r + low, |r| <= pi / 4.
+INLINE vec moderate_sine(vec size, uint32_t quarters) {
+  const vec shift = v_number(0x1.8p23), shifted = v_fma(size, v_number(M_2_PI), shift), n = shifted - shift;
+  const vec high = v_fma(n, v_number(-HALF_PI_HIGH), size), middle = n * HALF_PI_MIDDLE, r = high - middle;
+  const vec lost = ((high - r) - middle) - v_fma(n, v_number(HALF_PI_MIDDLE), -middle);
+  const vec low = v_fma(n, v_number(-HALF_PI_LOW), lost), square = r * r;
+  const vec sine = r + v_fma(r * square, POLYNOMIAL(square, SIN), low);
+  const vec cosine = v_fma(r, -0.5F * r, v_number(1)) + v_fma(square * square, POLYNOMIAL(square, COS), -r * low);
+  const bit_pattern turns = (bit_pattern)shifted + quarters;
+  return (vec)((bit_pattern)v_where((mask)(turns << 31) >> 31, cosine, sine) ^ (turns >> 1 << 31));
+}
+
+INLINE vec v_sin(vec x) {
+  if (!HAS_FMA) return sleef_sin(x);
+  const vec y = (vec)((mask)moderate_sine(v_abs(x), 0) ^ ((mask)x & (mask)v_number(-0.0)));
+  return RARELY(~v_le(v_abs(x), v_number(SINE_LIMIT)), sleef_sin(x), y);
+}
+
+INLINE vec v_cos(vec x) {
+  if (!HAS_FMA) return sleef_cos(x);
+  const vec y = moderate_sine(v_abs(x), 1);
+  return RARELY(~v_le(v_abs(x), v_number(SINE_LIMIT)), sleef_cos(x), y);
+}
 
 // ---- Logarithms ----
 

@@ -10,6 +10,9 @@ INLINE vec v_exp(vec x) {
 }
 INLINE vec v_decay(vec x) { return sleef_exp(x); }
 INLINE vec v_tanh(vec x) { return sleef_tanh(x); }
+INLINE vec v_sech2(vec x) { return sech2_from(v_decay(-2 * v_abs(x))); }
+INLINE vec v_sin(vec x) { return sleef_sin(x); }
+INLINE vec v_cos(vec x) { return sleef_cos(x); }
 
 #define HYPERBOLIC_LIMIT 709
 INLINE vec moderate_sinh(vec size) { return sleef_sinh(size); }

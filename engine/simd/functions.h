@@ -3,7 +3,7 @@
 
 #include "engine/simd/dispatch.h"
 
-// These give v_exp, v_decay, v_tanh, v_log, v_log2, v_log10, v_normal_cdf and v_gelu_slope.
+// These give v_exp, v_decay, v_tanh, v_sech2, v_sin, v_cos, v_log, v_log2, v_log10, v_normal_cdf and v_gelu_slope.
 #if REAL_BITS == 32
 #include "engine/simd/elementary_f32.h"
 #else
@@ -25,6 +25,23 @@ INLINE vec v_log1p(vec x) {
 INLINE vec v_square(vec x) { return x * x; }
 INLINE vec v_one_minus_square(vec x) { return (1 - x) * (1 + x); }
 INLINE vec v_normal_pdf(vec x) { return v_decay(x / -2 * x) * (real)INVERSE_SQRT_2_PI; }
+
+// Winitzki's estimate is within 0.2%, and each of Halley's steps triples its digits. Near 1 they solve erfc y = 1 -
+// |x|.
+INLINE vec v_erfinv(vec x) {
+  const real alpha = 0.147;
+  const vec size = v_abs(x);
+  const mask is_small = v_lt(size, v_number(0.5));
+  const vec depth = -v_where(is_small, v_log1p(-size * size), v_log(v_one_minus_square(size)));
+  const vec half = (real)M_2_PI / alpha - depth / 2;
+  vec y = v_sqrt(depth / alpha / (v_sqrt(half * half + depth / alpha) + half));
+  for (int step = 0; step < BY_TYPE(2, 3); step++) {
+    const vec excess = v_where(is_small, v_erf(y) - size, (1 - size) - v_erfc(y));
+    const vec newton = excess * v_exp(y * y) / (real)M_2_SQRTPI;
+    y -= newton / (1 + y * newton);
+  }
+  return v_copysign(v_where(v_eq(size, v_number(1)), v_number(INFINITY), y), x);
+}
 
 // ---- Hyperbolic functions ----
 
@@ -59,17 +76,17 @@ INLINE vec v_acosh(vec x) {
   return RARELY(v_gt(v_abs(x), v_number(DWARFS_ONE)), sleef_log(x) + (real)M_LN2, y);
 }
 
-// sech^2 x = 4 e^-2|x| / (1 + e^-2|x|)^2. Dividing twice shares a rounding with sigmoid, which silu's slope relies on.
-INLINE vec v_sech2(vec x) {
-  const vec small = v_decay(-2 * v_abs(x));
-  return 4 * small / (1 + small) / (1 + small);
-}
-
 // ---- The logistic function and its relatives ----
 
 INLINE vec v_sigmoid(vec x) {
   const vec small = v_decay(-v_abs(x));
   return v_where(v_lt(x, v_number(0)), small, v_number(1)) / (1 + small);
+}
+
+// sigmoid(x) sigmoid(-x), from the exponential that v_sigmoid(x) has.
+INLINE vec v_sigmoid_slope(vec x) {
+  const vec small = v_decay(-v_abs(x));
+  return small / (1 + small) / (1 + small);
 }
 
 INLINE vec v_softplus(vec x) { return v_max(v_number(0), x) + moderate_log1p(v_decay(-v_abs(x))); }

@@ -54,8 +54,19 @@ INLINE vec v_polygamma(vec x, vec n) {
 
 INLINE vec v_digamma(vec x) { return v_polygamma(x, v_number(0)); }
 
-// SLEEF overflows early. By then only the first term of Stirling's series counts.
+// These leave signgam alone, so threads may call them. <math.h> declares them only as extensions.
+double lgamma_r(double x, int *sign);
+long double lgammal_r(long double x, int *sign);
+
+static inline vec wide_lgamma(vec x) {
+  for (int i = 0, sign; i < LANES; i++) x[i] = (real)BY_TYPE(lgamma_r, lgammal_r)(x[i], &sign);
+  return x;
+}
+
+// SLEEF loses digits near the roots, which are 1, 2, and two between each pair of whole numbers below -2. It also
+// overflows early; by then only the first term of Stirling's series counts.
 INLINE vec v_lgamma(vec x) {
-  const vec y = sleef_lgamma(x);
+  const mask near_root = v_lt(x, v_number(-2)) | v_lt(v_abs(v_abs(x - (real)1.5) - (real)0.5), v_number(0x1p-7));
+  const vec usual = sleef_lgamma(x), y = RARELY(near_root, wide_lgamma(x), usual);
   return RARELY(v_gt(x, v_number(DWARFS_ONE)), x * (sleef_log(x) - 1), y);
 }

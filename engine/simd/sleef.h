@@ -28,8 +28,6 @@
 
 // Right over the whole range.
 SLEEF_1(v_exp2, SLEEF_NAME(exp2, u10))
-SLEEF_1(v_sin, SLEEF_NAME(sin, u10))
-SLEEF_1(v_cos, SLEEF_NAME(cos, u10))
 SLEEF_1(v_tan, SLEEF_NAME(tan, u10))
 SLEEF_1(v_asin, SLEEF_NAME(asin, u10))
 SLEEF_1(v_acos, SLEEF_NAME(acos, u10))
@@ -48,6 +46,8 @@ SLEEF_1(sleef_log, SLEEF_NAME(log, u10))
 SLEEF_1(sleef_log2, SLEEF_NAME(log2, u10))
 SLEEF_1(sleef_log10, SLEEF_NAME(log10, u10))
 SLEEF_1(sleef_log1p, SLEEF_NAME(log1p, u10))
+SLEEF_1(sleef_sin, SLEEF_NAME(sin, u10))
+SLEEF_1(sleef_cos, SLEEF_NAME(cos, u10))
 SLEEF_1(sleef_sinh, SLEEF_NAME(sinh, u10))
 SLEEF_1(sleef_cosh, SLEEF_NAME(cosh, u10))
 SLEEF_1(sleef_tanh, SLEEF_NAME(tanh, u10))

@@ -42,6 +42,14 @@ INLINE vec v_pow_slope_b(vec a, vec b) {
   return v_zero_where(v_eq(a, v_number(0)) & v_eq(b, v_number(0)), scaled_pow(v_log(a), a, b));
 }
 
+// ---- Division ----
+
+// a - b floor(a / b), which has b's sign. fmod is exact, but has a's.
+INLINE vec v_remainder(vec a, vec b) {
+  for (int i = 0; i < LANES; i++) a[i] = BY_TYPE(fmodf, fmod)(a[i], b[i]);
+  return v_where(v_ne(a, v_number(0)) & (v_lt(a, v_number(0)) ^ v_lt(b, v_number(0))), a + b, a);
+}
+
 // ---- The length and angle of (a, b) ----
 
 INLINE vec larger_size(vec a, vec b) { return v_max(v_abs(a), v_abs(b)); }

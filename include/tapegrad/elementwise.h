@@ -20,6 +20,8 @@ tg_tensor tg_mul(tg_tensor a, tg_tensor b);
 tg_tensor tg_div(tg_tensor a, tg_tensor b);
 // a / b, computed in f64 and rounded once to `result`. TG_ERROR_DTYPE unless that is a float type.
 tg_tensor tg_true_divide(tg_tensor a, tg_tensor b, tg_dtype result);
+// a - b floor(a / b), which has b's sign, as Python's % does. A b of 0 gives NaN, or among integers TG_ERROR_ARGUMENT.
+tg_tensor tg_remainder(tg_tensor a, tg_tensor b);
 // -x
 tg_tensor tg_neg(tg_tensor x);
 // |x|, with slope 0 at 0.
@@ -131,13 +133,19 @@ tg_tensor tg_atanh(tg_tensor x);
 tg_tensor tg_erf(tg_tensor x);
 // 1 - erf x, accurate for large x.
 tg_tensor tg_erfc(tg_tensor x);
+// The inverse of erf, for |x| <= 1.
+tg_tensor tg_erfinv(tg_tensor x);
 // ln |Gamma(x)|; inf at 0 and the negative integers.
 tg_tensor tg_lgamma(tg_tensor x);
+// The slope of tg_lgamma; -inf at 0, and NaN at the negative integers.
+tg_tensor tg_digamma(tg_tensor x);
 
 // ---- Activations. A plain number that is not finite is TG_ERROR_ARGUMENT. ----
 
 // max(x, 0), with slope 0 at 0. Integers keep their type.
 tg_tensor tg_relu(tg_tensor x);
+// x clamped to [0, 6], with slope 0 at both ends. Integers keep their type.
+tg_tensor tg_relu6(tg_tensor x);
 // x for x > 0, else slope x.
 tg_tensor tg_leaky_relu(tg_tensor x, double slope);
 // leaky_relu with slopes that get a gradient: one, or a vector with one for each channel of an x that is

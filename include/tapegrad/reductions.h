@@ -42,6 +42,9 @@ tg_tensor tg_std_over(tg_tensor x, tg_dims axes, bool keep_dims, int correction)
 tg_tensor tg_norm(tg_tensor x);
 // That norm over some axes.
 tg_tensor tg_norm_over(tg_tensor x, tg_dims axes, bool keep_dims);
+// x / max(norm, eps), for the norm along an axis. PyTorch's default eps is 1e-12; one that is negative or not finite is
+// TG_ERROR_ARGUMENT.
+tg_tensor tg_normalize(tg_tensor x, int axis, double eps);
 
 // ---- Extremes, of any type. NaN is both the largest and the smallest. Reducing an empty axis is TG_ERROR_SHAPE. ----
 
@@ -75,6 +78,8 @@ tg_tensor tg_all_over(tg_tensor x, tg_dims axes, bool keep_dims);
 tg_tensor tg_logsumexp(tg_tensor x);
 // ln sum e^x over some axes.
 tg_tensor tg_logsumexp_over(tg_tensor x, tg_dims axes, bool keep_dims);
+// The running tg_logsumexp along an axis, in x's shape.
+tg_tensor tg_logcumsumexp(tg_tensor x, int axis);
 // e^x / sum e^x along an axis, in x's shape. A row that is all -inf gives zeros, and one with +inf or NaN gives NaN.
 tg_tensor tg_softmax(tg_tensor x, int axis);
 // The logarithm of tg_softmax, accurate where that is tiny or near 1.

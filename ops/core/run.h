@@ -7,6 +7,8 @@
 // Casts the inputs to the type that op->types asks for, records op, and casts its result back.
 tg_tensor tgi_run(tg_tape *tape, const operation *op, const tg_tensor *inputs, int count, const void *capture);
 
+// The type that a float function gives for an argument of this type.
+static inline tg_dtype float_result(tg_dtype dtype) { return is_float(dtype) ? dtype : TG_F32; }
 // The type that y's inputs promote to.
 tg_dtype tgi_common_type(const node *y);
 

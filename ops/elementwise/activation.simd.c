@@ -1,9 +1,9 @@
 // Smooth activations. gelu is in gaussian.simd.c.
 #include "ops/rule/elementwise.h"
 
-// d/dx sigmoid(x) = sech^2(x / 2) / 4
-INLINE vec sigmoid_slope(vec x, vec y) { return v_mul(v_sech2(v_mul(x, v_number(0.5))), v_number(0.25)); }
-RULE(sigmoid_rule)(const call *k) { unary(k, v_sigmoid, sigmoid_slope); }
+// d/dx sigmoid(x) = sigmoid(x) sigmoid(-x) = sech^2(x / 2) / 4
+INLINE vec sigmoid_slope(vec x, vec y) { return v_sigmoid_slope(x); }
+RULE(sigmoid_rule)(const call *k) { unary_saving(k, v_sigmoid, sigmoid_slope); }
 
 // d/dx ln(1 + e^x) = sigmoid(x)
 INLINE vec softplus_slope(vec x, vec y) { return v_sigmoid(x); }
@@ -17,7 +17,7 @@ RULE(log_sigmoid_rule)(const call *k) { unary(k, log_sigmoid_value, log_sigmoid_
 // d/dx x sigmoid(x) = sigmoid(x) + x sigmoid'(x)
 INLINE vec silu_value(vec x) { return v_mul_or_zero(x, v_sigmoid(x)); }
 INLINE vec silu_slope(vec x, vec y) { return v_add(v_sigmoid(x), v_mul_or_zero(x, sigmoid_slope(x, y))); }
-RULE(silu_rule)(const call *k) { unary(k, silu_value, silu_slope); }
+RULE(silu_rule)(const call *k) { unary_saving(k, silu_value, silu_slope); }
 
 // d/dx x / (1 + |x|) = 1 / (1 + |x|)^2
 INLINE vec softsign_slope(vec x, vec y) { return v_square(v_div(v_number(1), v_add(v_number(1), v_abs(x)))); }
@@ -39,10 +39,10 @@ RULE(mish_slope_rule)(const call *k) { unary(k, v_mish_slope, mish_curvature); }
 
 TEXTBOOK_1(mish_slope_textbook, v_add(v_tanh(v_softplus(x)), v_mul(v_mul(x, v_sech2(v_softplus(x))), v_sigmoid(x))))
 
-OPERATION(sigmoid_op) = {.name = "sigmoid", ELEMENTWISE(sigmoid_rule, .arity = 1)};
+OPERATION(sigmoid_op) = {.name = "sigmoid", SAVING_SLOPE(sigmoid_rule)};
 OPERATION(softplus_op) = {.name = "softplus", ELEMENTWISE(softplus_rule, .arity = 1)};
 OPERATION(log_sigmoid_op) = {.name = "log_sigmoid", ELEMENTWISE(log_sigmoid_rule, .arity = 1)};
-OPERATION(silu_op) = {.name = "silu", ELEMENTWISE(silu_rule, .arity = 1)};
+OPERATION(silu_op) = {.name = "silu", SAVING_SLOPE(silu_rule)};
 OPERATION(softsign_op) = {.name = "softsign", ELEMENTWISE(softsign_rule, .arity = 1)};
 OPERATION(mish_op) = {.name = "mish", ELEMENTWISE(mish_rule, .arity = 1)};
 OPERATION(mish_slope_op) = {

@@ -16,12 +16,12 @@ RULE(polygamma_rule)(const call *k) { binary(k, v_polygamma, polygamma_slope, NU
 #if !IN_KERNELS
 
 OPERATION(lgamma_op) = {.name = "lgamma", ELEMENTWISE(lgamma_rule, .arity = 1)};
-OPERATION(digamma_op) = {.name = "digamma", ELEMENTWISE(digamma_rule, .arity = 1), .internal = true};
+OPERATION(digamma_op) = {.name = "digamma", ELEMENTWISE(digamma_rule, .arity = 1)};
 OPERATION(polygamma_op) = {
     .name = "polygamma", ELEMENTWISE(polygamma_rule, .arity = 2, .parameters = 1), .internal = true};
 
 tg_tensor tg_lgamma(tg_tensor x) { return run_unary(&lgamma_op, x); }
-tg_tensor tgi_digamma(tg_tensor x) { return run_unary(&digamma_op, x); }
+tg_tensor tg_digamma(tg_tensor x) { return run_unary(&digamma_op, x); }
 tg_tensor tgi_polygamma(tg_tensor x, tg_tensor n) { return run_binary(&polygamma_op, x, n); }
 
 #endif

@@ -9,6 +9,10 @@ RULE(erf_rule)(const call *k) { unary(k, v_erf, erf_slope); }
 INLINE vec erfc_slope(vec x, vec y) { return v_neg(erf_slope(x, y)); }
 RULE(erfc_rule)(const call *k) { unary(k, v_erfc, erfc_slope); }
 
+// d/dx erfinv x = (sqrt(pi) / 2) e^(y^2)
+INLINE vec erfinv_slope(vec x, vec y) { return v_mul(v_named("sqrt(pi)/2", 1 / M_2_SQRTPI), v_exp(v_square(y))); }
+RULE(erfinv_rule)(const call *k) { unary(k, v_erfinv, erfinv_slope); }
+
 // d/dx Phi(x) = phi(x)
 INLINE vec normal_cdf_slope(vec x, vec y) { return v_normal_pdf(x); }
 RULE(normal_cdf_rule)(const call *k) { unary(k, v_normal_cdf, normal_cdf_slope); }
@@ -59,6 +63,7 @@ TEXTBOOK_1(gelu_tanh_slope_textbook, gelu_tanh_slope_formula(x))
 
 OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_rule, .arity = 1)};
 OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_rule, .arity = 1)};
+OPERATION(erfinv_op) = {.name = "erfinv", ELEMENTWISE(erfinv_rule, .arity = 1)};
 OPERATION(normal_cdf_op) = {.name = "normal_cdf", ELEMENTWISE(normal_cdf_rule, .arity = 1), .internal = true};
 OPERATION(normal_pdf_op) = {.name = "normal_pdf", ELEMENTWISE(normal_pdf_rule, .arity = 1), .internal = true};
 OPERATION(gelu_op) = {.name = "gelu", SAVING_SLOPE(gelu_rule)};
@@ -73,6 +78,7 @@ OPERATION(gelu_tanh_slope_op) = {.name = "gelu_tanh_slope",
 
 tg_tensor tg_erf(tg_tensor x) { return run_unary(&erf_op, x); }
 tg_tensor tg_erfc(tg_tensor x) { return run_unary(&erfc_op, x); }
+tg_tensor tg_erfinv(tg_tensor x) { return run_unary(&erfinv_op, x); }
 tg_tensor tgi_normal_cdf(tg_tensor x) { return run_unary(&normal_cdf_op, x); }
 tg_tensor tgi_normal_pdf(tg_tensor x) { return run_unary(&normal_pdf_op, x); }
 tg_tensor tg_gelu(tg_tensor x) { return run_unary(&gelu_op, x); }

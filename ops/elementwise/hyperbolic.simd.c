@@ -11,11 +11,11 @@ RULE(cosh_rule)(const call *k) { unary(k, v_cosh, cosh_slope); }
 
 // d/dx tanh x = sech^2 x. Written as 1 - y^2, it would be 0 from x = 10 on.
 INLINE vec tanh_slope(vec x, vec y) { return v_sech2(x); }
-RULE(tanh_rule)(const call *k) { unary(k, v_tanh, tanh_slope); }
+RULE(tanh_rule)(const call *k) { unary_saving(k, v_tanh, tanh_slope); }
 
 // d/dx sech^2 x = -2 tanh x sech^2 x
 INLINE vec sech2_slope(vec x, vec y) { return v_mul(v_mul(v_number(-2), v_tanh(x)), y); }
-RULE(sech2_rule)(const call *k) { unary(k, v_sech2, sech2_slope); }
+RULE(sech2_rule)(const call *k) { unary_saving(k, v_sech2, sech2_slope); }
 
 // d/dx asinh x = 1 / sqrt(1 + x^2), where x^2 must not overflow
 INLINE vec asinh_slope(vec x, vec y) { return v_div(v_number(1), v_hypot(v_number(1), x)); }
@@ -35,8 +35,8 @@ RULE(atanh_rule)(const call *k) { unary(k, v_atanh, atanh_slope); }
 
 OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_rule, .arity = 1), .reads = RESULT};
 OPERATION(cosh_op) = {.name = "cosh", ELEMENTWISE(cosh_rule, .arity = 1)};
-OPERATION(tanh_op) = {.name = "tanh", ELEMENTWISE(tanh_rule, .arity = 1)};
-OPERATION(sech2_op) = {.name = "sech2", ELEMENTWISE(sech2_rule, .arity = 1), .internal = true};
+OPERATION(tanh_op) = {.name = "tanh", SAVING_SLOPE(tanh_rule)};
+OPERATION(sech2_op) = {.name = "sech2", SAVING_SLOPE(sech2_rule), .internal = true};
 OPERATION(asinh_op) = {.name = "asinh", ELEMENTWISE(asinh_rule, .arity = 1)};
 OPERATION(acosh_op) = {.name = "acosh", ELEMENTWISE(acosh_rule, .arity = 1)};
 OPERATION(atanh_op) = {.name = "atanh", ELEMENTWISE(atanh_rule, .arity = 1)};

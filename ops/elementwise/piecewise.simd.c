@@ -29,13 +29,26 @@ INLINE vec clamp_grad(vec grad, vec x, vec low, vec high) {
 }
 RULE(clamp_rule)(const call *k) { ternary_applied(k, clamp_value, clamp_grad, NULL, NULL); }
 
+// With q = floor(a / b), d(a - q b) = da - q db. q comes from the result, since a / b may round up to a whole number.
+INLINE vec remainder_slope_a(vec a, vec b, vec y) { return v_number(1); }
+INLINE vec remainder_slope_b(vec a, vec b, vec y) { return v_round(v_sub(v_div(y, b), v_div(a, b))); }
+RULE(remainder_rule)(const call *k) { binary(k, v_remainder, remainder_slope_a, remainder_slope_b); }
+
 #if !IN_KERNELS
+
+#include "ops/core/checked.h"
 
 static int64_t same_integer(const int64_t *x) { return x[0]; }
 static int64_t sign_integer(const int64_t *x) { return (x[0] > 0) - (x[0] < 0); }
 static int64_t abs_integer(const int64_t *x) { return x[0] < 0 ? (int64_t)(0 - (uint64_t)x[0]) : x[0]; }
 static int64_t maximum_integers(const int64_t *x) { return larger(x[0], x[1]); }
 static int64_t minimum_integers(const int64_t *x) { return smaller(x[0], x[1]); }
+
+// Dividing the most negative number by -1 would trap.
+static int64_t remainder_integers(const int64_t *x) {
+  const int64_t rest = x[1] == 0 || x[1] == -1 ? 0 : x[0] % x[1];
+  return rest && (rest < 0) != (x[1] < 0) ? rest + x[1] : rest;
+}
 
 OPERATION(sign_op) = {
     .name = "sign", ELEMENTWISE(sign_rule, .arity = 1, .integer = sign_integer), .types = TAKES_NUMBERS};
@@ -50,6 +63,9 @@ OPERATION(maximum_op) = {
     .name = "maximum", ELEMENTWISE(maximum_rule, .arity = 2, .integer = maximum_integers), .types = TAKES_NUMBERS};
 OPERATION(minimum_op) = {
     .name = "minimum", ELEMENTWISE(minimum_rule, .arity = 2, .integer = minimum_integers), .types = TAKES_NUMBERS};
+OPERATION(remainder_op) = {.name = "remainder",
+                           ELEMENTWISE(remainder_rule, .arity = 2, .integer = remainder_integers),
+                           .types = TAKES_NUMBERS};
 OPERATION(clamp_op) = {.name = "clamp", ELEMENTWISE(clamp_rule, .arity = 3, .parameters = 2)};
 
 tg_tensor tg_sign(tg_tensor x) { return run_unary(&sign_op, x); }
@@ -59,6 +75,17 @@ tg_tensor tg_round(tg_tensor x) { return run_unary(&round_op, x); }
 tg_tensor tg_abs(tg_tensor x) { return run_unary(&abs_op, x); }
 tg_tensor tg_maximum(tg_tensor a, tg_tensor b) { return run_binary(&maximum_op, a, b); }
 tg_tensor tg_minimum(tg_tensor a, tg_tensor b) { return run_binary(&minimum_op, a, b); }
+
+tg_tensor tg_remainder(tg_tensor a, tg_tensor b) {
+  tg_tape *tape = TAPE_OF(a, b);
+  ENTER(tape);
+  const node *dividend = node_of(tape, a), *divisor = node_of(tape, b);
+  if (!dividend || !divisor) return invalid(tape);
+  if (!is_float(dividend->dtype) && !is_float(divisor->dtype)) {
+    b = tgi_checked_integers(b, (integer_rule){"divisor", INT64_MIN, INT64_MAX, "and integers have no NaN", 0});
+  }
+  return run_binary(&remainder_op, a, b);
+}
 
 tg_tensor tg_clamp(tg_tensor x, double low, double high) {
   ENTER(x.tape);

@@ -12,6 +12,13 @@ INLINE vec relu_value(vec x) { return joined(x, v_number(0), x); }
 INLINE vec relu_grad(vec grad, vec x, vec y) { return joined(x, v_number(0), grad); }
 RULE(relu_rule)(const call *k) { unary_applied(k, relu_value, relu_grad); }
 
+// Between 0 and 6, d/dx x = 1
+INLINE vec relu6_value(vec x) { return v_where(v_ge(x, v_number(6)), v_number(6), relu_value(x)); }
+INLINE vec relu6_grad(vec grad, vec x, vec y) {
+  return v_where(v_ge(x, v_number(6)), v_number(0), relu_grad(grad, x, y));
+}
+RULE(relu6_rule)(const call *k) { unary_applied(k, relu6_value, relu6_grad); }
+
 // Up to 0, d(a x) = a dx + x da. Only prelu learns a, so for leaky_relu an a of 0 is a flat piece.
 INLINE vec leaky_value(vec x, vec a) { return joined(x, v_mul(a, x), x); }
 INLINE vec leaky_grad(vec grad, vec x, vec a, vec y) { return joined(x, v_mul_or_zero(grad, a), grad); }
@@ -67,10 +74,13 @@ RULE(hardswish_rule)(const call *k) { unary_applied(k, hardswish_value, hardswis
 #if !IN_KERNELS
 
 static int64_t relu_integer(const int64_t *x) { return larger(x[0], 0); }
+static int64_t relu6_integer(const int64_t *x) { return smaller(larger(x[0], 0), 6); }
 static int64_t hardtanh_integer(const int64_t *x) { return smaller(larger(x[0], -1), 1); }
 
 OPERATION(relu_op) = {
     .name = "relu", ELEMENTWISE(relu_rule, .arity = 1, .integer = relu_integer), .types = TAKES_NUMBERS};
+OPERATION(relu6_op) = {
+    .name = "relu6", ELEMENTWISE(relu6_rule, .arity = 1, .integer = relu6_integer), .types = TAKES_NUMBERS};
 OPERATION(leaky_relu_op) = {.name = "leaky_relu", ELEMENTWISE(leaky_relu_rule, .arity = 2, .parameters = 1)};
 OPERATION(prelu_op) = {.name = "prelu", ELEMENTWISE(prelu_rule, .arity = 2)};
 OPERATION(elu_op) = {.name = "elu", ELEMENTWISE(elu_rule, .arity = 2, .parameters = 1)};
@@ -82,6 +92,7 @@ OPERATION(hardsigmoid_op) = {.name = "hardsigmoid", ELEMENTWISE(hardsigmoid_rule
 OPERATION(hardswish_op) = {.name = "hardswish", ELEMENTWISE(hardswish_rule, .arity = 1)};
 
 tg_tensor tg_relu(tg_tensor x) { return run_unary(&relu_op, x); }
+tg_tensor tg_relu6(tg_tensor x) { return run_unary(&relu6_op, x); }
 tg_tensor tg_selu(tg_tensor x) { return run_unary(&selu_op, x); }
 tg_tensor tg_hardtanh(tg_tensor x) { return run_unary(&hardtanh_op, x); }
 tg_tensor tg_hardsigmoid(tg_tensor x) { return run_unary(&hardsigmoid_op, x); }

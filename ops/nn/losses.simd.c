@@ -89,17 +89,26 @@ tg_tensor tg_l1_loss(tg_tensor prediction, tg_tensor target) {
   tg_tape *tape = TAPE_OF(prediction, target);
   ENTER(tape);
   const loss_pair pair = tgi_loss_pair(tape, prediction, target, RESHAPE_ONE);
-  return mean_loss(tg_abs(tg_sub(pair.prediction, pair.target)), pair);
+  return loss_in(MEAN_LOSS, tg_abs(tg_sub(pair.prediction, pair.target)), pair);
 }
 
 // c (gap - c / 2), where c is the gap clamped to [-delta, delta]
-tg_tensor tg_huber_loss(tg_tensor prediction, tg_tensor target, double delta) {
+static tg_tensor huber(loss_form form, tg_tensor prediction, tg_tensor target, double delta) {
   tg_tape *tape = TAPE_OF(prediction, target);
-  ENTER(tape);
   if (!(delta > 0)) return tgi_fail(tape, TG_ERROR_ARGUMENT, "delta is %g; use a positive number, such as 1", delta);
   const loss_pair pair = tgi_loss_pair(tape, prediction, target, RESHAPE_ONE);
   const tg_tensor gap = tg_sub(pair.prediction, pair.target), clamped = tg_clamp(gap, -delta, delta);
-  return mean_loss(tg_mul(clamped, tg_sub(gap, tg_mul_scalar(clamped, 0.5))), pair);
+  return loss_in(form, tg_mul(clamped, tg_sub(gap, tg_mul_scalar(clamped, 0.5))), pair);
+}
+
+tg_tensor tg_huber_loss(tg_tensor prediction, tg_tensor target, double delta) {
+  ENTER(TAPE_OF(prediction, target));
+  return huber(MEAN_LOSS, prediction, target, delta);
+}
+
+tg_tensor tg_huber_each(tg_tensor prediction, tg_tensor target, double delta) {
+  ENTER(TAPE_OF(prediction, target));
+  return huber(EACH_LOSS, prediction, target, delta);
 }
 
 // t ln t - t x, which is 0 where t is
@@ -108,7 +117,7 @@ tg_tensor tg_kl_div(tg_tensor log_probabilities, tg_tensor target) {
   ENTER(tape);
   const loss_pair pair = tgi_loss_pair(tape, log_probabilities, target, RESHAPE_ONE);
   const tg_tensor own = tg_xlogy(pair.target, pair.target);
-  return mean_loss(tg_sub(own, tgi_mul_or_zero(pair.target, pair.prediction)), pair);
+  return loss_in(MEAN_LOSS, tg_sub(own, tgi_mul_or_zero(pair.target, pair.prediction)), pair);
 }
 
 #endif

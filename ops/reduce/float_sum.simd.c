@@ -29,6 +29,7 @@ typedef int64_t wide_mask __attribute__((vector_size(VECTOR_BYTES)));
 enum { WIDE_LANES = VECTOR_BYTES / sizeof(double), WAYS = 4, STRIP = WAYS * WIDE_LANES };
 
 INLINE wide load_wide(const real *from, int64_t count) {
+  if (REAL_BITS == 64) return (wide)v_load_part(from, count);
   const vec part = count < WIDE_LANES ? load_tail(from, count) : v_number(0);
   wide x = {0};
 #pragma GCC unroll 8

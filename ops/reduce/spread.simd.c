@@ -141,4 +141,20 @@ tg_tensor tg_norm(tg_tensor x) {
   return tg_norm_over(x, TG_NO_DIMS, false);
 }
 
+tg_tensor tg_normalize(tg_tensor x, int axis, double eps) {
+  tg_tape *tape = x.tape;
+  ENTER(tape);
+  const node *n = node_of(tape, x);
+  if (!n) return invalid(tape);
+  if (!(eps >= 0 && isfinite(eps))) {
+    return tgi_fail(tape, TG_ERROR_ARGUMENT, "eps is %g; use a finite number that is not negative, such as 1e-12", eps);
+  }
+  const tg_dtype dtype = real_type(n->dtype);
+  x = tg_cast(x, dtype);
+  // A row whose length overflows still has a direction.
+  const tg_tensor overflows = tg_isinf(tg_norm_over(tg_detach(x), TG_DIMS(axis), true));
+  x = tg_mul(x, tg_masked_fill(tg_full(tape, dtype, tg_shape(overflows), 1), overflows, 0x1p-32));
+  return tg_cast(tg_div(x, tg_clamp(tg_norm_over(x, TG_DIMS(axis), true), eps, INFINITY)), float_result(n->dtype));
+}
+
 #endif

@@ -11,7 +11,6 @@ tg_tensor tgi_gelu_slope(tg_tensor x);        // gelu'(x)
 tg_tensor tgi_gelu_cubic(tg_tensor x);        // sqrt(2 / pi) (x + 0.044715 x^3)
 tg_tensor tgi_gelu_tanh_slope(tg_tensor x);   // gelu_tanh'(x)
 tg_tensor tgi_mish_slope(tg_tensor x);        // mish'(x)
-tg_tensor tgi_digamma(tg_tensor x);           // lgamma'(x)
 
 tg_tensor tgi_polygamma(tg_tensor x, tg_tensor n);        // the nth derivative of digamma; n is a whole constant
 tg_tensor tgi_pow_slope_a(tg_tensor a, tg_tensor b);      // b a^(b - 1)

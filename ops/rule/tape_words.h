@@ -85,6 +85,7 @@ INLINE vec v_acosh(vec x) { return record_1(tg_acosh, x); }
 INLINE vec v_atanh(vec x) { return record_1(tg_atanh, x); }
 INLINE vec v_erf(vec x) { return record_1(tg_erf, x); }
 INLINE vec v_erfc(vec x) { return record_1(tg_erfc, x); }
+INLINE vec v_erfinv(vec x) { return record_1(tg_erfinv, x); }
 INLINE vec v_lgamma(vec x) { return record_1(tg_lgamma, x); }
 INLINE vec v_sigmoid(vec x) { return record_1(tg_sigmoid, x); }
 INLINE vec v_softplus(vec x) { return record_1(tg_softplus, x); }
@@ -94,11 +95,13 @@ INLINE vec v_celu(vec x, vec alpha) {
   return (vec){.tensor = tg_celu(x.tensor, tg_item(tensor_beside(alpha, x))), .dtype = x.dtype};
 }
 INLINE vec v_pow(vec a, vec b) { return record_2(tg_pow, a, b); }
+INLINE vec v_remainder(vec a, vec b) { return record_2(tg_remainder, a, b); }
 INLINE vec v_hypot(vec a, vec b) { return record_2(tg_hypot, a, b); }
 INLINE vec v_atan2(vec a, vec b) { return record_2(tg_atan2, a, b); }
 INLINE vec v_logaddexp(vec a, vec b) { return record_2(tg_logaddexp, a, b); }
 
 INLINE vec v_sech2(vec x) { return record_1(tgi_sech2, x); }
+INLINE vec v_sigmoid_slope(vec x) { return v_mul(v_sech2(v_mul(x, v_number(0.5))), v_number(0.25)); }
 INLINE vec v_normal_cdf(vec x) { return record_1(tgi_normal_cdf, x); }
 INLINE vec v_normal_pdf(vec x) { return record_1(tgi_normal_pdf, x); }
 INLINE vec v_one_minus_square(vec x) { return record_1(tgi_one_minus_square, x); }
@@ -106,7 +109,7 @@ INLINE vec v_gelu_slope(vec x) { return record_1(tgi_gelu_slope, x); }
 INLINE vec v_gelu_cubic(vec x) { return record_1(tgi_gelu_cubic, x); }
 INLINE vec v_gelu_tanh_slope(vec x) { return record_1(tgi_gelu_tanh_slope, x); }
 INLINE vec v_mish_slope(vec x) { return record_1(tgi_mish_slope, x); }
-INLINE vec v_digamma(vec x) { return record_1(tgi_digamma, x); }
+INLINE vec v_digamma(vec x) { return record_1(tg_digamma, x); }
 INLINE vec v_pow_slope_a(vec a, vec b) { return record_2(tgi_pow_slope_a, a, b); }
 INLINE vec v_pow_slope_b(vec a, vec b) { return record_2(tgi_pow_slope_b, a, b); }
 INLINE vec v_hypot_slope(vec a, vec b) { return record_2(tgi_hypot_slope, a, b); }

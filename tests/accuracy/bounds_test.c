@@ -29,6 +29,42 @@ Test(bounds, cover_every_public_operation_of_one_argument) {
   }
 }
 
+// The value at the numbers nearest to `centre`, and ever further from it, with no allowance for its conditioning.
+static void expect_accurate_around(const char *name, double centre) {
+  const subject *s = find_subject(name);
+  tg_tape *tape = tg_tape_new();
+  for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
+    for (int i = -48; i <= 48; i++) {
+      const double distance = ulp_of(centre, dtype) * (abs(i) < 4 ? i : copysign(exp2(abs(i) - 2), i));
+      if (fabs(distance) > 0.5) continue;
+      const double x[2] = {rounded_to(dtype, centre + distance)};
+      const long double expected = exact_derivative(&s->exact, x, 0, 0, 0);
+      const double got = tg_item(s->unary(tg_full(tape, dtype, TG_NO_DIMS, x[0])));
+      cr_expect(got == expected || (isnan(got) && isnan(expected)) ||
+                    fabsl(got - expected) <= VALUE_ULPS * ulp_of(expected, dtype),
+                "%s(%.17g) in %s is %.17g, not %.17Lg", name, x[0], tg_dtype_name(dtype), got, expected);
+    }
+  }
+  tg_tape_free(tape);
+}
+
+Test(bounds, hold_at_roots) {
+  const double of_lgamma[] = {1,
+                              2,
+                              -2.4570247382208006,
+                              -2.7476826467274127,
+                              -3.14358088834998,
+                              -3.955294284858598,
+                              -4.039361839740537,
+                              -7.999975197095821};
+  for (int i = 0; i < 8; i++) expect_accurate_around("lgamma", of_lgamma[i]);
+  // These multiples of pi / 2 are unusually near to a float.
+  const int quarters[] = {1, 2, 3, 6, 161, 322, 33433};
+  for (int i = 0; i < 14; i++) expect_accurate_around(i % 2 ? "sin" : "cos", quarters[i >> 1] * M_PI_2);
+}
+
+Test(bounds, hold_for_erfinv_near_1) { expect_accurate_around("erfinv", 1); }
+
 static tg_tensor naive_expm1(tg_tensor x) { return tg_sub_scalar(tg_exp(x), 1); }
 static tg_tensor naive_sinh(tg_tensor x) { return tg_mul_scalar(tg_sub(tg_expm1(x), tg_expm1(tg_neg(x))), 0.5); }
 

@@ -41,6 +41,27 @@ static exact error_complement(exact x) {
   return is_above(x, 1) ? exact_1(mpfr_erfc, x) : plus(1, negated(error_function(x)));
 }
 
+// Newton's method, first in long double. From 0 it never overshoots.
+static int inverse_erf(mpfr_ptr result, exact x, mpfr_rnd_t rounding) {
+  const int outside = mpfr_nan_p(x) ? 1 : mpfr_cmpabs_ui(x, 1);
+  if (outside >= 0) return mpfr_set_d(result, outside ? NAN : mpfr_sgn(x) * INFINITY, rounding);
+  const long double tail = mpfr_get_ld(plus(1, negated(exact_1(mpfr_abs, x))), rounding);
+  long double start = 0;
+  for (int i = 0; i < 60; i++) start += (erfcl(start) - tail) * expl(start * start) / M_2_SQRTPI;
+  mpfr_t y, step, slope, root_pi;
+  mpfr_inits2(mpfr_get_prec(result) + 64, y, step, slope, root_pi, NULL);
+  mpfr_set_ld(y, start * mpfr_sgn(x), rounding);
+  mpfr_const_pi(root_pi, rounding), mpfr_sqrt(root_pi, root_pi, rounding);
+  for (mpfr_prec_t good = 40; good < 2 * mpfr_get_prec(y); good *= 2) {
+    mpfr_erf(step, y, rounding), mpfr_sub(step, step, x, rounding);
+    mpfr_sqr(slope, y, rounding), mpfr_exp(slope, slope, rounding), mpfr_mul(slope, slope, root_pi, rounding);
+    mpfr_mul(step, step, slope, rounding), mpfr_div_2ui(step, step, 1, rounding), mpfr_sub(y, y, step, rounding);
+  }
+  const int inexact = mpfr_set(result, y, rounding);
+  mpfr_clears(y, step, slope, root_pi, NULL);
+  return inexact;
+}
+
 static exact leaky_relu(exact x) { return is_above(x, 0) ? x : scaled(LEAK, x); }
 static exact relu(exact x) { return is_above(negated(x), 0) ? exact_number(0) : x; }
 static exact elu(exact x) { return is_above(x, 0) ? x : scaled(ALPHA, exact_1(mpfr_expm1, x)); }
@@ -51,6 +72,7 @@ static exact selu(exact x) {
                is_above(x, 0) ? x : times(alpha, exact_1(mpfr_expm1, x)));
 }
 static exact clamp(exact x) { return clamped(x, 3); }
+static exact relu6(exact x) { return clamped(relu(x), 6); }
 static exact hardtanh(exact x) { return clamped(x, 1); }
 static exact hardsigmoid(exact x) { return over(plus(3, clamp(x)), exact_number(6)); }
 static exact hardswish(exact x) { return weighted(x, hardsigmoid(x)); }
@@ -73,6 +95,10 @@ static exact gelu_tanh(exact x) {
 }
 
 static exact xlogy(exact a, exact b) { return mpfr_zero_p(a) && !mpfr_nan_p(b) ? a : times(a, exact_1(mpfr_log, b)); }
+static exact floored_remainder(exact a, exact b) {
+  const exact rest = exact_2(mpfr_fmod, a, b);
+  return mpfr_regular_p(rest) && is_above(rest, 0) != is_above(b, 0) ? exact_2(mpfr_add, rest, b) : rest;
+}
 static exact logaddexp(exact a, exact b) {
   if (mpfr_greater_p(b, a)) return logaddexp(b, a);
   const exact gap = mpfr_equal_p(a, b) ? exact_number(0) : exact_2(mpfr_sub, b, a);
@@ -82,12 +108,15 @@ static exact logaddexp(exact a, exact b) {
 static bool at_zero(const double *x) { return x[0] == 0; }
 static bool at_one(const double *x) { return fabs(x[0]) == 1; }
 static bool at_three(const double *x) { return fabs(x[0]) == 3; }
+static bool at_zero_or_six(const double *x) { return x[0] == 0 || x[0] == 6; }
 static bool at_whole(const double *x) { return x[0] == floor(x[0]); }
 static bool at_half(const double *x) { return fabs(x[0] - trunc(x[0])) == 0.5; }
 // A step of 2^-100 from 0 is not small beside a tiny other input. tests/ops has the slopes on the axes.
 static bool on_an_axis(const double *x) { return x[0] == 0 || x[1] == 0; }
 // Nor is it small beside a power of 1 or -1 that is huge.
 static bool pow_is_too_steep(const double *x) { return on_an_axis(x) || (at_one(x) && fabs(x[1]) > 0x1p60); }
+// Nor beside the distance between the jumps of a huge quotient.
+static bool at_a_jump(const double *x) { return fmod(x[0], x[1]) == 0 || fabs(x[0] / x[1]) > 0x1p20; }
 
 static const subject SUBJECTS[] = {
     {"neg", tg_neg, .exact.of_one = mpfr_neg},
@@ -124,6 +153,9 @@ static const subject SUBJECTS[] = {
     {"erf", tg_erf, .exact.formula = error_function, .conditioned = true},
     {"erfc", tg_erfc, .exact.formula = error_complement, .conditioned = true},
     {"lgamma", tg_lgamma, .exact.of_one = log_abs_gamma, .conditioned = true},
+    {"erfinv", tg_erfinv, .exact.of_one = inverse_erf, .conditioned = true},
+    {"digamma", tg_digamma, .exact.of_one = mpfr_digamma, .conditioned = true},
+    {"relu6", tg_relu6, .exact = {.formula = relu6}, at_zero_or_six},
     {"relu", tg_relu, .exact = {.formula = relu}, at_zero},
     {"leaky_relu", run_leaky_relu, .exact = {.formula = leaky_relu}, at_zero},
     {"elu", run_elu, .exact = {.formula = elu}, at_zero},
@@ -142,6 +174,7 @@ static const subject SUBJECTS[] = {
     {"gelu_tanh", tg_gelu_tanh, .exact.formula = gelu_tanh, .conditioned = true},
 
     {"div", .binary = tg_div, .exact = {.of_two = mpfr_div}, on_an_axis},
+    {"remainder", .binary = tg_remainder, .exact = {.formula_of_two = floored_remainder}, at_a_jump},
     {"pow", .binary = tg_pow, .exact = {.of_two = mpfr_pow}, pow_is_too_steep},
     {"atan2", .binary = tg_atan2, .exact = {.of_two = mpfr_atan2}, on_an_axis},
     {"hypot", .binary = tg_hypot, .exact = {.of_two = mpfr_hypot}, on_an_axis},

@@ -202,7 +202,7 @@ static void check_formula(const tg_elementwise_info *f, const double *at) {
     const char *formula = slope_text(y, i);
     const double slope = tg_item(tg_grad(in[i]));
     const bool is_read = read_expression(t, formula, &given, &typed, &found);
-    const bool has_own_name = strstr(formula, "normal_cdf") || strstr(formula, "digamma");  // and no simpler form
+    const bool has_own_name = strstr(formula, "normal_cdf") || strstr(formula, "polygamma");  // and no simpler form
     cr_expect(is_read || has_own_name, "%s: %s: %s", f->name, formula, found.message);
     if (is_read && isfinite(slope)) {
       // The numbers in a formula have six digits.

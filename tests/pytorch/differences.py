@@ -51,7 +51,7 @@ def more_types(m):
     return not value.is_floating_point() or became_a_mask or m.sample.equals_f64_result("value", 0).all()
 
 
-@rule("mixed types", "dtype", r"(layer|rms|group|batch)_norm|huber_loss|bce_with_logits")
+@rule("mixed types", "dtype", r"(layer|rms|group|batch)_norm|huber_(loss|each)|bce_with_logits(_each)?")
 def mixed_types(m):
     common = torch.bool
     for x in m.sample.inputs:
@@ -120,7 +120,7 @@ def more_digits(m):
     return m.ours.is_floating_point() and m.sample.equals_f64_result(m.result, m.index)
 
 
-@rule("more digits", "elements", "hardsigmoid|lgamma|digamma")
+@rule("more digits", "elements", "hardsigmoid|lgamma|digamma|bce")
 def short_of_f64(m):
     return is_derivative(m) and torch.isclose(m.ours, m.theirs, rtol=1e-7, atol=1e-7)
 
@@ -152,9 +152,10 @@ def at_nan_or_pole(m):
     return m.spread(y.isnan()) | m.spread(one_sided) & m.ours.isinf() & (m.ours == -m.theirs)
 
 
-@rule("no slope", "elements", "lgamma")
-def at_lgamma_pole(m):
-    return is_derivative(m) and m.spread(m.sample.ours["value"][0].isinf())
+@rule("no slope", "elements", "lgamma|remainder")
+def at_infinite_value(m):
+    is_infinite = m.sample.ours["value"][0].isinf()
+    return is_derivative(m) and (is_infinite if m.ours.shape == is_infinite.shape else m.spread(is_infinite))
 
 
 @rule("no slope", "elements", "pow")
@@ -162,7 +163,7 @@ def negative_base(m):
     return is_derivative(m) and m.spread((m.sample.inputs[0] < 0) & m.sample.inputs[1].isinf())
 
 
-@rule("no slope", "elements", "prelu|bce_with_logits")
+@rule("no slope", "elements", "prelu|bce_with_logits(_each)?")
 def at_nan_input(m):
     at_nan = m.sample.inputs[0].isnan()
     return is_derivative(m) and (at_nan if at_nan.shape == m.ours.shape else is_second(m) and at_nan.any())
@@ -200,7 +201,24 @@ def nan_for_infinity(m):
     return has_non_finite_input(m) & m.ours.isnan() & m.theirs.isinf()
 
 
+@rule("sure probabilities", "elements", "bce")
+def at_the_floor(m):
+    p = m.sample.inputs[0]
+    is_sure = p * (1 - p) < 1e-12
+    return is_derivative(m) and (is_sure if is_sure.shape == m.ours.shape else is_sure.any())
+
+
+@rule("sure probabilities", "error", "bce")
+def outside_0_to_1(m):
+    return not m.sample.error and "between 0 and 1" in m.their_error
+
+
 # ---- Second derivatives ----
+
+
+@rule("curvature at kinks", "elements", r"(norm|std)(_over)?")
+def curvature_at_no_spread(m):
+    return is_second(m) and (m.sample.ours["value"][0] == 0).any() & m.ours.isnan()
 
 
 @rule("curvature at kinks", "elements", r"elu|celu|selu|prelu")
@@ -211,7 +229,7 @@ def curvature_at_zero(m):
     return is_second(m) and m.index == 0 and at_zero
 
 
-@rule("curvature at kinks", "elements", "huber_loss")
+@rule("curvature at kinks", "elements", "huber_(loss|each)")
 def curvature_at_delta(m):
     delta = float(re.search(r"delta=([\d.]+)", m.sample.expression)[1])
     return is_second(m) and m.index < 2 and (m.sample.inputs[0] - m.sample.inputs[1]).abs() == delta
@@ -222,6 +240,6 @@ def mixed_derivative_at_power_0(m):
     return is_second(m) and m.spread(m.sample.inputs[1] == 0)
 
 
-@rule("more derivatives", "error", "hardsigmoid")
+@rule("more derivatives", "error", "hardsigmoid|ctc_loss")
 def no_second_derivative(m):
     return is_second(m) and "is not implemented" in m.their_error

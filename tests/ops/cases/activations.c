@@ -14,6 +14,7 @@ static long double prelu_element(const plain *in, const int64_t *at) {
 }
 
 static long double relu_formula(long double x) { return fmaxl(x, 0); }
+static long double relu6_formula(long double x) { return fminl(fmaxl(x, 0), 6); }
 static long double sigmoid_formula(long double x) { return 1 / (1 + expl(-x)); }
 static long double softplus_formula(long double x) { return log1pl(expl(x)); }
 static long double log_sigmoid_formula(long double x) { return -log1pl(expl(-x)); }
@@ -39,6 +40,7 @@ WITH_NUMBER(elu, tg_elu(x, 1.5), x > 0 ? x : 1.5 * expm1l(x))
 WITH_NUMBER(celu, tg_celu(x, 1.5), x > 0 ? x : 1.5 * expm1l(x / 1.5))
 
 static const op_case activations_cases[] = {
+    {"relu6", {{"*", -3, 9}}, tg_relu6, .of_one = relu6_formula, .torch = "F.relu6(x[0])"},
     {"relu", {ANY}, tg_relu, .of_one = relu_formula, .torch = "x[0].relu()"},
     {"sigmoid", {WIDE}, tg_sigmoid, .of_one = sigmoid_formula, .torch = "x[0].sigmoid()"},
     {"softplus", {WIDE}, tg_softplus, .of_one = softplus_formula, .torch = "F.softplus(x[0])"},

@@ -1,12 +1,17 @@
+#include "ops/core/checked.h"
 #include "tests/ops/cases/elementwise.h"
 
 static tg_tensor true_divide(tg_tensor a, tg_tensor b) { return tg_true_divide(a, b, TG_F64); }
+static tg_tensor checked(tg_tensor x) {
+  return tgi_checked_integers(tg_cast(x, TG_I64), (integer_rule){"digit", 0, 9});
+}
 static tg_tensor to_f64(tg_tensor x) { return tg_cast(x, TG_F64); }
 
 static long double add_formula(const long double *x) { return x[0] + x[1]; }
 static long double sub_formula(const long double *x) { return x[0] - x[1]; }
 static long double mul_formula(const long double *x) { return x[0] * x[1]; }
 static long double div_formula(const long double *x) { return x[0] / x[1]; }
+static long double remainder_formula(const long double *x) { return x[0] - x[1] * floorl(x[0] / x[1]); }
 static long double neg_formula(long double x) { return -x; }
 static long double detach_formula(long double x) { return x; }
 WITH_NUMBER(add_scalar, tg_add_scalar(x, 1.5), x + 1.5)
@@ -21,6 +26,13 @@ static const op_case arithmetic_cases[] = {
     {"sub", {ANY, ANY}, .binary = tg_sub, .of_each = sub_formula, .torch = "x[0] - x[1]"},
     {"mul", {ANY, ANY}, .binary = tg_mul, .of_each = mul_formula, .torch = "x[0] * x[1]"},
     {"div", {ANY, POSITIVE}, .binary = tg_div, .of_each = div_formula, .torch = "x[0] / x[1]"},
+    {"remainder", {WIDE, {"*", 0.5, 3}}, .binary = tg_remainder, .of_each = remainder_formula, .torch = "x[0] % x[1]"},
+    {"remainder",
+     {WIDE, {"*", -3, -0.5}},
+     .binary = tg_remainder,
+     .of_each = remainder_formula,
+     .torch = "x[0] % x[1]"},
+    {"checked_integers", {{"*", .kind = INDICES, "9"}}, checked, .of_one = detach_formula, .torch = "x[0].long()"},
     {"neg", {ANY}, tg_neg, .of_one = neg_formula, .torch = "x[0].neg()"},
     {"detach", {ANY}, tg_detach, .of_one = detach_formula, .torch = "x[0].detach()", .no_gradient = true},
     {"cast", {ANY}, to_f64, .of_one = detach_formula, .torch = "x[0].double()"},

@@ -110,6 +110,14 @@ static terms terms_up_to(const plain *x, const int64_t *at) {
 static long double running_sum(const plain *in, const int64_t *at) { return sum_of(terms_up_to(in, at)); }
 static long double running_product(const plain *in, const int64_t *at) { return prod_of(terms_up_to(in, at)); }
 
+static tg_tensor logcumsumexp(tg_tensor x) { return tg_logcumsumexp(x, 1); }
+static long double running_logsumexp(const plain *in, const int64_t *at) { return logsumexp_of(terms_up_to(in, at)); }
+
+static tg_tensor normalize(tg_tensor x) { return tg_normalize(x, 1, 0.875); }
+static long double direction(const plain *in, const int64_t *at) {
+  return element_of(in, at) / fmaxl(norm_of(terms_at(in, 2, at)), 0.875);
+}
+
 // The sum over results r and places k of g[r] v[k] times the product up to r that leaves out both k and this place.
 static tg_tensor product_gradient(const tg_tensor *in) { return tgi_product_gradient(in[0], in[1], in[2], 1); }
 static long double second_slopes(const plain *in, const int64_t *at) {
@@ -158,6 +166,10 @@ static const op_case reduction_cases[] = {
     {"cumsum", {{"a b A"}}, cumsum, .element = running_sum, "a b A", "x[0].cumsum(1)"},
     {"cumprod", {{"a A", 0.7, 1.3}}, cumprod, .element = running_product, "a A", "x[0].cumprod(1)"},
     {"cumprod", {{"a b c", -1, 3, .whole = true}}, cumprod, .element = running_product, "a b c", "x[0].cumprod(1)"},
+    {"logcumsumexp", {{"a A"}}, logcumsumexp, .element = running_logsumexp, "a A", "x[0].logcumsumexp(1)"},
+    {"logcumsumexp", {{"a b c", -5, 5}}, logcumsumexp, .element = running_logsumexp, "a b c", "x[0].logcumsumexp(1)"},
+    {"normalize", {{"a A"}}, normalize, .element = direction, "a A", "F.normalize(x[0], dim=1, eps=0.875)"},
+    {"normalize", {{"a b A"}}, normalize, .element = direction, "a b A", "F.normalize(x[0], dim=1, eps=0.875)"},
     {"product_gradient",
      {{"a b c"}, {"a b c"}, {"a b c"}},
      .call = product_gradient,

@@ -329,3 +329,14 @@ Test(elementwise, bad_arguments_are_errors) {
   EXPECT_ERROR(tg_hypot(x, VECTOR(TG_F32, 1, 2)), TG_ERROR_SHAPE, "hypot");
   cr_expect(is_none(tg_celu(TG_NONE, 0)) && is_none(tg_clamp(TG_NONE, 0, 1)) && is_none(tg_gt_scalar(TG_NONE, 0)));
 }
+
+Test(elementwise, a_remainder_has_the_sign_of_the_divisor) {
+  const tg_tensor a = VECTOR(TG_I8, 7, -7, 7, -7, 6), b = VECTOR(TG_I8, 3, 3, -3, -3, -3);
+  EXPECT_VALUES(tg_remainder(a, b), 1, 2, -2, -1, 0);
+  EXPECT_VALUES(tg_remainder(tg_cast(a, TG_F32), b), 1, 2, -2, -1, 0);
+  EXPECT_VALUES(tg_remainder(VECTOR(TG_I64, -0x1p63), VECTOR(TG_I64, -1)), 0);
+  EXPECT_VALUES(tg_remainder(VECTOR(TG_F32, 1), VECTOR(TG_I8, 0)), NAN);
+  EXPECT_ERROR(tg_remainder(a, VECTOR(TG_U8, 1, 1, 0, 1, 1)), TG_ERROR_ARGUMENT, "remainder: the divisor at [2] is 0");
+  const tg_tensor tenth = tg_scalar_variable(t, 0.1);  // a little more than 1 / 10, although 1 / 0.1 rounds to 10
+  EXPECT_VALUES(tg_derivative(tg_remainder(tg_full(t, TG_F64, TG_NO_DIMS, 1), tenth), tenth), -9);
+}

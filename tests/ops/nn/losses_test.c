@@ -137,3 +137,66 @@ Test(losses, bad_class_targets_are_named) {
                "class numbers");
   EXPECT_CLOSE(tg_cross_entropy(x, labels), 1e-6, log(3));
 }
+
+Test(losses, a_sure_probability_has_a_finite_loss) {
+  FOR_EACH_REAL(dtype) {
+    const tg_tensor p = VARIABLE(dtype, 0, 1, 0, 1), target = VECTOR(dtype, 0, 1, 1, 0), tiny = VARIABLE(dtype, 1e-30);
+    EXPECT_VALUES(tg_bce(p, target), 50);
+    EXPECT_GRADIENT(tg_bce(p, target), TG_NONE, p, 0, 0.25, -0.25, 0, 0);
+    EXPECT_VALUES(tg_hvp(tg_bce(p, target), p, VECTOR(dtype, 1, 1, 1, 1)), 0.25, 0.25, 0, 0);
+    EXPECT_CLOSE(tg_bce(tiny, VECTOR(dtype, 0)), close_in(dtype), 1e-30);
+    EXPECT_GRADIENT(tg_bce(tiny, VECTOR(dtype, 1)), TG_NONE, tiny, close_in(dtype), -1e30);
+    EXPECT_VALUES(tg_bce(VECTOR(dtype, 1.5), VECTOR(dtype, 1)), NAN);
+    EXPECT_VALUES(tg_bce(VECTOR(dtype, -0.5), VECTOR(dtype, 0)), NAN);
+  }
+}
+
+Test(losses, a_class_of_weight_0_counts_for_nothing) {
+  const tg_tensor x = MATRIX(TG_F64, 3, 0, 0, -INFINITY, 0, 0, -INFINITY, NAN, 0, 0), labels = VECTOR(TG_I8, 0, 2, -1);
+  tg_class_loss_options options = {.ignored_class = -1, .class_weights = VECTOR(TG_F32, 3, 1, 0)};
+  EXPECT_CLOSE(tg_cross_entropy_each(x, labels, options), 1e-15, 3 * M_LN2, 0, 0);
+  EXPECT_CLOSE(tg_cross_entropy_with(x, labels, options), 1e-15, M_LN2);
+  EXPECT_GRADIENT(tg_cross_entropy_with(x, labels, options), TG_NONE, x, 1e-15, -0.5, 0.5, 0, 0, 0, 0, 0, 0, 0);
+  EXPECT_CLOSE(tg_cross_entropy_each(VECTOR(TG_F64, 0, 0, 0), tg_full(t, TG_U8, TG_NO_DIMS, 0), options), 1e-15,
+               3 * log(3));
+  EXPECT_ERROR(tg_cross_entropy_each(x, VECTOR(TG_I8, 0, 3, 0), options), TG_ERROR_INDEX, "label 3 at [1]");
+  options.class_weights = VECTOR(TG_F32, 1, 1);
+  EXPECT_ERROR(tg_nll_loss_with(x, labels, options), TG_ERROR_SHAPE, "class_weights has shape [2], but");
+}
+
+static tg_tensor ctc_of_one(tg_tensor x, tg_tensor target, double frames, double letters) {
+  return tg_ctc_loss(x, tg_unsqueeze(target, 0), VECTOR(TG_I32, frames), VECTOR(TG_I32, letters), 0);
+}
+
+// Of the four paths through two frames, 11, 01 and 10 spell "1", and 00 spells nothing.
+Test(losses, ctc_sums_the_paths_and_ignores_padding) {
+  FOR_EACH_REAL(dtype) {
+    const tg_tensor x = tg_variable_from(tg_log(TENSOR(dtype, TG_DIMS(3, 1, 2), 0.25, 0.75, 0.5, 0.5, NAN, INFINITY)));
+    const tg_tensor one = ctc_of_one(x, VECTOR(TG_I32, 1, -7), 2, 1), none = ctc_of_one(x, VECTOR(TG_U8, 0), 2, 0);
+    EXPECT_CLOSE(one, close_in(dtype), -log(0.875));
+    EXPECT_GRADIENT(one, TG_NONE, x, close_in(dtype), -1.0 / 7, -6.0 / 7, -3.0 / 7, -4.0 / 7, 0, 0);
+    // The Hessian is minus the covariance of the classes, given the target.
+    EXPECT_CLOSE(tg_hvp(one, x, TENSOR(dtype, TG_DIMS(3, 1, 2), 1, 0, 0, 0, 0, 0)), 4 * close_in(dtype), -6.0 / 49,
+                 6.0 / 49, 3.0 / 49, -3.0 / 49, 0, 0);
+    EXPECT_CLOSE(none, close_in(dtype), log(8));
+    const tg_tensor too_long = ctc_of_one(x, VECTOR(TG_I32, 1, 1), 2, 2);
+    EXPECT_VALUES(too_long, INFINITY);
+    EXPECT_GRADIENT(too_long, TG_NONE, x, 0, 0, 0, 0, 0, 0, 0);
+    EXPECT_VALUES(ctc_of_one(x, tg_zeros(t, TG_I64, TG_DIMS(0), NULL), 0, 0), 0);
+  }
+}
+
+Test(losses, bad_ctc_arguments_are_named) {
+  const tg_tensor x = tg_zeros(t, TG_F32, TG_DIMS(3, 1, 4), NULL), target = VECTOR(TG_I64, 1, 2),
+                  one = VECTOR(TG_I64, 1);
+  EXPECT_ERROR(ctc_of_one(x, target, 4, 2), TG_ERROR_INDEX, "ctc_loss: the length at [0] is 4; it must be from 0 to 3");
+  EXPECT_ERROR(ctc_of_one(x, target, 3, -1), TG_ERROR_INDEX, "the target length at [0] is -1");
+  EXPECT_ERROR(ctc_of_one(x, VECTOR(TG_I64, 1, 4), 3, 2), TG_ERROR_INDEX, "the target at [0, 1] is 4");
+  EXPECT_ERROR(ctc_of_one(x, VECTOR(TG_I64, 0, 1), 3, 2), TG_ERROR_ARGUMENT, "is 0, which is the blank");
+  EXPECT_ERROR(ctc_of_one(x, VECTOR(TG_F32, 1), 3, 1), TG_ERROR_DTYPE, "targets must be integers");
+  EXPECT_ERROR(ctc_of_one(tg_select(x, 1, 0), target, 3, 1), TG_ERROR_SHAPE, "use [time, batch, classes]");
+  EXPECT_ERROR(tg_ctc_loss(x, target, one, one, 0), TG_ERROR_SHAPE, "needs [1, longest]");
+  EXPECT_ERROR(tg_ctc_loss(x, tg_unsqueeze(one, 0), target, one, 0), TG_ERROR_SHAPE, "lengths has shape [2]");
+  EXPECT_ERROR(tg_ctc_loss(x, tg_unsqueeze(one, 0), one, one, 4), TG_ERROR_ARGUMENT, "blank is 4");
+  EXPECT_ERROR(tg_ctc_loss(x, TG_NONE, one, one, 0), TG_ERROR_ARGUMENT, "");
+}

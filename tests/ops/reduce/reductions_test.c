@@ -178,6 +178,19 @@ Test(reductions, roots_have_gradient_zero_at_zero) {
   }
 }
 
+Test(reductions, every_row_has_a_direction) {
+  FOR_EACH_REAL(dtype) {
+    const double big = largest_in(dtype);
+    const tg_tensor rows = TENSOR(dtype, TG_DIMS(3, 2), big, -big, 3e-30, 4e-30, 0, 2), zeros = VARIABLE(dtype, 0, 0);
+    EXPECT_CLOSE(tg_normalize(rows, -1, 0), close_in(dtype), M_SQRT1_2, -M_SQRT1_2, 0.6, 0.8, 0, 1);
+    EXPECT_GRADIENT(tg_normalize(zeros, 0, 0.25), TG_NONE, zeros, 0, 4, 4);
+    EXPECT_VALUES(tg_hessian(tg_sum(tg_normalize(zeros, 0, 0.25)), zeros), 0, 0, 0, 0);
+  }
+  EXPECT_VALUES(tg_normalize(VECTOR(TG_F16, 0, 0), 0, 1e-12), 0, 0);
+  EXPECT_ERROR(tg_normalize(VECTOR(TG_F32, 1), 0, -1), TG_ERROR_ARGUMENT, "eps is -1");
+  EXPECT_ERROR(tg_normalize(VECTOR(TG_F32, 1), 1, 0), TG_ERROR_SHAPE, "normalize: axis 1");
+}
+
 static tg_tensor second_derivative(bool recorded, tg_tensor y, tg_tensor x) {
   return gradient_by(recorded, tg_derivative(y, x), TG_NONE, x);
 }

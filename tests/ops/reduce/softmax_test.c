@@ -68,3 +68,18 @@ Test(softmax, long_rows_sum_to_one) {
     EXPECT_CLOSE(tg_sum(p), close_in(dtype), 1);
   }
 }
+
+Test(softmax, a_running_logsumexp_holds_at_any_length_and_size) {
+  const tg_tensor counts = tg_arange(t, TG_F64, 1, 10002, 1);
+  FOR_EACH_REAL(dtype) {
+    EXPECT_SAME(tg_logcumsumexp(tg_zeros(t, dtype, TG_DIMS(10001), NULL), 0), tg_log(counts), close_in(dtype));
+    const tg_tensor x = VARIABLE(dtype, -1e30, -INFINITY, 0, 0, 1e30), y = tg_logcumsumexp(x, -1);
+    EXPECT_CLOSE(y, close_in(dtype), -1e30, -1e30, 0, M_LN2, 1e30);
+    EXPECT_GRADIENT(y, TG_NONE, x, close_in(dtype), 2, 0, 1.5, 0.5, 1);
+    EXPECT_VALUES(tg_logcumsumexp(VECTOR(dtype, -INFINITY, -INFINITY, INFINITY, INFINITY, NAN, 0), 0), -INFINITY,
+                  -INFINITY, INFINITY, INFINITY, NAN, NAN);
+  }
+  EXPECT_VALUES(tg_logcumsumexp(tg_full(t, TG_U8, TG_NO_DIMS, 3), 0), 3);
+  EXPECT_SHAPE(tg_logcumsumexp(tg_zeros(t, TG_F32, TG_DIMS(2, 0), NULL), 1), TG_DIMS(2, 0));
+  EXPECT_ERROR(tg_logcumsumexp(counts, 1), TG_ERROR_SHAPE, "logcumsumexp: axis 1");
+}

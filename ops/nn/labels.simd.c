@@ -1,4 +1,4 @@
-// Losses over classes, which lie along the last axis: cross-entropy and negative log-likelihood.
+// The two operations that read class numbers: each row's negative log-likelihood, and the fused cross-entropy.
 #include "engine/simd/dispatch.h"
 #include "ops/core/rows.h"
 
@@ -71,23 +71,18 @@ KERNEL(cross_entropy_gradient_rows)(const void *job, int64_t first, int64_t end)
 #include <inttypes.h>
 #include <math.h>
 
-#include "ops/nn/loss.h"
+#include "ops/core/run.h"
+#include "ops/nn/labels.h"
 #include "ops/reduce/sum.h"
 
 KERNEL_TABLE(cross_entropy_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(cross_entropy_gradient_rows, const void *, int64_t, int64_t);
 
 typedef struct {
-  int64_t ignores, ignored_class;
+  ignoring ignored;
   void *slopes;  // saved, as in class_job
   double *normalisers;
 } class_capture;
-
-static bool is_ignoring(const tg_class_loss_options *options) { return options->ignore || options->ignored_class; }
-
-static class_capture capture_for(const tg_class_loss_options *options) {
-  return (class_capture){is_ignoring(options), options->ignored_class};
-}
 
 // ---- Labels ----
 
@@ -107,7 +102,7 @@ static bool check_label_shape(tg_tape *tape, const node *scores, const node *tar
 // Checks y's class numbers, and starts a job with them in scratch memory. False if the tape has failed.
 static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
   const node *scores = y->in[0], *target = y->in[1];
-  const class_capture *c = capture_of(y);
+  const ignoring *ignored = capture_of(y);
   int64_t *labels = tgi_scratch(tape, numel_of(target), sizeof *labels);
   if (!labels) return false;
   tgi_convert(labels, TG_I64, data_of(target), target->dtype, numel_of(target));
@@ -115,7 +110,7 @@ static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
   job->classes = shape_of(scores)->at[shape_of(scores)->count - 1];
   job->labels = labels;
   for (int64_t row = 0; row < job->rows; row++) {
-    if (c->ignores && labels[row] == c->ignored_class) {
+    if (ignored->is_on && labels[row] == ignored->label) {
       labels[row] = IGNORED;
       job->counted--;
     } else if (labels[row] < 0 || labels[row] >= job->classes) {
@@ -128,19 +123,14 @@ static bool read_labels(tg_tape *tape, const node *y, class_job *job) {
   return true;
 }
 
-// Which rows are ignored. None, if no class is.
-static tg_tensor ignored_rows(tg_tensor labels, const class_capture *c) {
-  if (!c->ignores) return TG_NONE;
-  return tg_eq(tg_cast(labels, TG_I64), tg_constant(labels.tape, TG_I64, TG_NO_DIMS, &c->ignored_class));
+tg_tensor tgi_ignored_rows(tg_tensor labels, ignoring ignored) {
+  return ignored.is_on ? tg_eq(labels, tg_constant(labels.tape, TG_I64, TG_NO_DIMS, &ignored.label)) : TG_NONE;
 }
 
-static tg_tensor zero_where(tg_tensor ignored, tg_tensor x) {
-  return is_none(ignored) ? x : tg_masked_fill(x, ignored, 0);
-}
-
-static tg_tensor mean_of_counted(tg_tensor losses, tg_tensor ignored) {
+tg_tensor tgi_mean_of_counted(tg_tensor losses, tg_tensor ignored) {
   if (is_none(ignored)) return tg_mean(losses);
-  return tg_div(tg_sum(losses), tg_sum(tg_cast(tg_logical_not(ignored), tg_dtype_of(losses))));
+  const tg_tensor counted = tg_sum(tg_cast(tg_logical_not(ignored), tg_dtype_of(losses)));
+  return tg_div(tg_sum(losses), counted);
 }
 
 // ---- Each row's negative log-likelihood: -x[label], or 0 if it is ignored ----
@@ -171,7 +161,7 @@ static void nll_backward(tg_tape *tape, const node *y, const void *grad, const g
 
 static tg_tensor nll_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
   (void)tape;
-  const tg_tensor ignored = ignored_rows(in[1], capture_of(y));
+  const tg_tensor ignored = tgi_ignored_rows(in[1], *(const ignoring *)capture_of(y));
   const tg_tensor places = tg_unsqueeze(zero_where(ignored, in[1]), -1);
   return zero_where(ignored, tg_neg(tg_reshape(tg_gather(in[0], -1, places), *shape_of(y))));
 }
@@ -186,9 +176,8 @@ OPERATION(nll_loss_op) = {.name = "nll_loss",
                           .definition = nll_definition,
                           OF_LABELS};
 
-static tg_tensor nll_of_rows(tg_tensor x, tg_tensor labels, class_capture c) {
-  const class_capture unsaved = {c.ignores, c.ignored_class};
-  return tgi_record(x.tape, &nll_loss_op, (const tg_tensor[]){x, labels}, 2, &unsaved);
+tg_tensor tgi_nll_of_rows(tg_tensor x, tg_tensor labels, ignoring ignored) {
+  return tgi_record(x.tape, &nll_loss_op, (const tg_tensor[]){x, labels}, 2, &(class_capture){ignored});
 }
 
 // ---- The mean cross-entropy with class numbers and no smoothing ----
@@ -224,8 +213,8 @@ static void cross_entropy_backward(tg_tape *tape, const node *y, const void *gra
 static tg_tensor cross_entropy_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
   (void)tape;
   const class_capture *c = capture_of(y);
-  const tg_tensor losses = nll_of_rows(tg_log_softmax(in[0], -1), in[1], *c);
-  return mean_of_counted(losses, ignored_rows(in[1], c));
+  const tg_tensor losses = tgi_nll_of_rows(tg_log_softmax(in[0], -1), in[1], c->ignored);
+  return tgi_mean_of_counted(losses, tgi_ignored_rows(in[1], c->ignored));
 }
 
 OPERATION(cross_entropy_op) = {.name = "cross_entropy",
@@ -235,73 +224,8 @@ OPERATION(cross_entropy_op) = {.name = "cross_entropy",
                                .definition = cross_entropy_definition,
                                OF_LABELS};
 
-// ---- Public functions ----
-
-// The node of the scores. Null if the tape has failed, or fails now.
-static const node *check_scores(tg_tape *tape, tg_tensor scores, const tg_class_loss_options *options) {
-  const node *x = node_of(tape, scores);
-  if (x && shape_of(x)->count == 0) tgi_fail(tape, TG_ERROR_SHAPE, "shape [] has no last axis to hold the classes");
-  if (!(options->label_smoothing >= 0 && options->label_smoothing <= 1)) {
-    tgi_fail(tape, TG_ERROR_ARGUMENT, "label_smoothing is %g; use 0 to 1", options->label_smoothing);
-  }
-  return failed(tape) ? NULL : x;
-}
-
-// The mean of -sum target ln softmax(logits), where a class of probability 0 adds nothing even if its logit is -inf.
-static tg_tensor against_probabilities(tg_tape *tape, tg_tensor logits, tg_tensor target,
-                                       const tg_class_loss_options *options) {
-  if (is_ignoring(options)) {
-    return tgi_fail(tape, TG_ERROR_ARGUMENT, "a class can be ignored only if the target is class numbers");
-  }
-  const loss_pair pair = tgi_loss_pair(tape, logits, target, "; class numbers must have an integer type");
-  if (failed(tape)) return invalid(tape);
-  const tg_dims shape = tg_shape(logits);
-  const double smoothing = options->label_smoothing, classes = (double)shape.at[shape.count - 1];
-  const tg_tensor weights =
-      smoothing ? tg_add_scalar(tg_mul_scalar(pair.target, 1 - smoothing), smoothing / classes) : pair.target;
-  const tg_tensor terms = tgi_mul_or_zero(weights, tg_log_softmax(pair.prediction, -1));
-  return mean_loss(tg_neg(tg_sum_over(terms, TG_DIMS(-1), false)), pair);
-}
-
-tg_tensor tg_cross_entropy_with(tg_tensor logits, tg_tensor target, tg_class_loss_options options) {
-  tg_tape *tape = TAPE_OF(logits, target);
-  ENTER(tape);
-  const node *x = check_scores(tape, logits, &options), *labels = node_of(tape, target);
-  if (!x || !labels) return invalid(tape);
-  if (is_float(labels->dtype)) return against_probabilities(tape, logits, target, &options);
-  if (options.label_smoothing == 0) {
-    const class_capture c = capture_for(&options);
-    return tgi_run(tape, &cross_entropy_op, (const tg_tensor[]){logits, target}, 2, &c);
-  }
-  const tg_tensor log_probabilities = tg_log_softmax(tg_cast(logits, real_type(x->dtype)), -1);
-  return tg_cast(tg_nll_loss_with(log_probabilities, target, options), float_result(x->dtype));
-}
-
-tg_tensor tg_cross_entropy(tg_tensor logits, tg_tensor target) {
-  ENTER(TAPE_OF(logits, target));
-  return tg_cross_entropy_with(logits, target, (tg_class_loss_options){0});
-}
-
-tg_tensor tg_nll_loss_with(tg_tensor log_probabilities, tg_tensor target, tg_class_loss_options options) {
-  tg_tape *tape = TAPE_OF(log_probabilities, target);
-  ENTER(tape);
-  const node *scores = check_scores(tape, log_probabilities, &options);
-  if (!scores) return invalid(tape);
-  const class_capture c = capture_for(&options);
-  const double smoothing = options.label_smoothing;
-  const tg_tensor x = tg_cast(log_probabilities, real_type(scores->dtype));
-  tg_tensor losses = nll_of_rows(x, target, c);
-  const tg_tensor ignored = ignored_rows(target, &c);
-  if (smoothing) {
-    const tg_tensor spread = tg_mul_scalar(tg_mean_over(x, TG_DIMS(-1), false), -smoothing);
-    losses = zero_where(ignored, smoothing == 1 ? spread : tg_add(tg_mul_scalar(losses, 1 - smoothing), spread));
-  }
-  return tg_cast(mean_of_counted(losses, ignored), float_result(scores->dtype));
-}
-
-tg_tensor tg_nll_loss(tg_tensor log_probabilities, tg_tensor target) {
-  ENTER(TAPE_OF(log_probabilities, target));
-  return tg_nll_loss_with(log_probabilities, target, (tg_class_loss_options){0});
+tg_tensor tgi_mean_cross_entropy(tg_tensor logits, tg_tensor labels, ignoring ignored) {
+  return tgi_run(logits.tape, &cross_entropy_op, (const tg_tensor[]){logits, labels}, 2, &(class_capture){ignored});
 }
 
 #endif
