@@ -25,6 +25,7 @@ stride tgi_stride(const trial *t, int attempt) {
                              {OWN_SIZE, 0x1p-3, 0x1p-10},
                              {OWN_SIZE, 0x1p-8, 0x1p-20},
                              {ONE, 1, 1},
+                             {OWN_SIZE, 6, 0x1p14},
                              {USUAL_SIZE, 1, 1},
                              {USUAL_SIZE, 8, 0x1p10},
                              {AT_LEAST_ONE, 0x1p-2, 0x1p-5},

@@ -19,7 +19,7 @@ typedef struct {
 
 // The strides that are tried in turn: the usual one, then shorter ones against curvature and kinks, then longer ones
 // against rounding.
-enum { FIRST_LONG_STRIDE = 8, STRIDE_COUNT = 13 };
+enum { FIRST_LONG_STRIDE = 9, STRIDE_COUNT = 14 };
 stride tgi_stride(const trial *t, int attempt);
 
 // Sets t->steps to move one element, and returns the step. Zero if it is too small to change that element.

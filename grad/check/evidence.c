@@ -8,6 +8,7 @@ bool tgi_start_evidence(evidence *e, trial *t) {
   tg_tape *tape = t->check->tape;
   *e = (evidence){t, tgi_working_room(tape, t->size, sizeof(double)), tgi_working_room(tape, t->size, sizeof(double))};
   if (failed(tape)) return false;
+  e->common_factor = 1;
   tgi_fill(e->noticed, TG_F64, t->size, INFINITY);
   tgi_take_weights(e);
   return true;
@@ -87,10 +88,11 @@ static bool has_every_result(const trial *t, const part *of) {
   return true;
 }
 
-void tgi_add_evidence(evidence *e, const measurement *m, double gap, double tolerance) {
+void tgi_add_evidence(evidence *e, const measurement *m, const comparison *c) {
   const trial *t = e->trial;
+  const double gap = fabs(c->analytic * e->common_factor - c->numeric);
   // The errors of several elements may cancel, but seldom to a sixteenth.
-  const double bound = greater(gap + tolerance, m->moving > 1 ? 16 * gap : 0);
+  const double bound = greater(gap + c->grain, m->moving > 1 ? 16 * gap : 0);
   if (!isfinite(bound)) return;
   // A gradient that is borne out to a share of itself is right. That one is near zero is a weaker finding: it would
   // seem so too if its result had been left out, or if the steps had gone far past where the function changes.

@@ -7,10 +7,11 @@
 
 typedef struct {
   trial *trial;
-  double *gradient;  // [size]: the size of the most exact claim, for the trial's weights
-  double *noticed;   // [size]
-  double matters;    // a smaller error does not
-  double sought;     // the error that is looked for at present: this or less
+  double *gradient;      // [size]: the size of the most exact claim, for the trial's weights
+  double *noticed;       // [size]
+  double matters;        // a smaller error does not
+  double sought;         // the error that is looked for at present: this or less
+  double common_factor;  // near 1: how far all the claims are off alike, as when they divide by one long sum
 } evidence;
 
 bool tgi_start_evidence(evidence *e, trial *t);
@@ -29,8 +30,8 @@ static inline bool is_pending(const evidence *e, int64_t k) {
 }
 int64_t tgi_count_pending(const evidence *e);
 
-// Takes in a measurement along t->steps, which missed the most exact claim by `gap`.
-void tgi_add_evidence(evidence *e, const measurement *m, double gap, double tolerance);
+// Takes in a measurement along t->steps that found no fault.
+void tgi_add_evidence(evidence *e, const measurement *m, const comparison *c);
 
 // Fills in the trial's counts, and makes it inconclusive if an element is unresolved. `kinks` is an estimate of those
 // that were left out with their results.

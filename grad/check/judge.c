@@ -3,11 +3,14 @@
 // Differences whose error is a larger share of the gradient than this prove nothing.
 static const double ROUGHEST = 0.01;
 
+static double own_rounding(const trial *t, claim_way how) {
+  const tg_dtype dtype = type_of_way(t, how);
+  return (dtype == TG_F64 ? 256 : dtype == TG_F32 ? 32 : 2) * tgi_limits_of(dtype).epsilon;
+}
+
 double tgi_rounding_of(const trial *t, claim_way how) {
   const subject *s = t->of;
-  const tg_dtype dtype = type_of_way(t, how);
-  const double own = (dtype == TG_F64 ? 256 : dtype == TG_F32 ? 32 : 2) * tgi_limits_of(dtype).epsilon;
-  return greater(own, 2 * s->noise.relative) + s->noise.of_slope + (is_wide(how) ? 0 : 4 * t->drift);
+  return greater(own_rounding(t, how), 2 * s->noise.relative) + s->noise.of_slope + (is_wide(how) ? 0 : 4 * t->drift);
 }
 
 // A claim along t->steps.
@@ -40,7 +43,7 @@ static bool may_be_non_finite(const trial *t, const measurement *m, const projec
 // roundings of its terms, however small the gradient. Cancellation and poor conditioning are measured, if they must be.
 static bool is_within_rounding(trial *t, const measurement *m, claim_way how, double excess, bool is_gross) {
   const double spread = sqrt(greater(1, (double)t->outputs / (double)t->size));
-  const double terms = t->usual_weight * t->gain * (is_gross ? t->largest_term : 1);
+  const double terms = t->gain * fmin(t->usual_weight, is_gross ? t->largest_term : INFINITY);
   const double of_slope = t->of->noise.of_slope;  // which is of the gradient's size, not of its terms'
   const double rounding = (tgi_rounding_of(t, how) - of_slope) / (is_half(type_of_way(t, how)) ? 2 : 4);
   excess -= (rounding * terms * spread + of_slope * t->usual_claim) * m->length;
@@ -52,7 +55,7 @@ static bool is_within_rounding(trial *t, const measurement *m, claim_way how, do
 static comparison compare_way(trial *t, const measurement *m, claim_way how) {
   const tg_check_options *options = &t->check->options;
   const projection p = project(t, &m->of, t->claims[how]);
-  comparison c = {m->rough ? AT_KINK : UNCLEAR, how, p.sum, m->slope, m->error, INFINITY};
+  comparison c = {m->rough ? AT_KINK : UNCLEAR, how, p.sum, m->slope, m->error, INFINITY, INFINITY};
   if (p.span == 0 || !isfinite(m->error) || !isfinite(m->slope)) return c;
   // A gradient of zero is clear once the error is small beside any ordinary slope.
   const double size = greater(m->size, fabs(m->slope)), ordinary = (is_narrow(t) ? 1e-2 : 1e-4) * m->length;
@@ -71,6 +74,7 @@ static comparison compare_way(trial *t, const measurement *m, claim_way how) {
   const double allowed = is_chosen ? options->relative_tolerance * size + options->absolute_tolerance * p.span
                                    : relative * (size + p.size) + tgi_limits_of(type_of_way(t, how)).least * p.span;
   c.tolerance = SAFETY * m->error + allowed;
+  c.grain = SAFETY * m->error + own_rounding(t, how) * (size + p.size);
   const double excess = gap - c.tolerance;
   if (excess > 0 && (is_chosen || !is_within_rounding(t, m, how, excess, gap > size / 10))) {
     c.found = DIFFERS;
@@ -96,7 +100,7 @@ comparison tgi_compare_element(trial *t, int64_t k, stride by, claim_way how, me
   if (step == 0) return (comparison){UNCLEAR, how, .error = INFINITY, .tolerance = INFINITY};
   *taken = measure(t);
   const comparison c = tgi_compare(t, taken, how);
-  return (comparison){c.found, c.how, t->claims[c.how][k], c.numeric / step, c.error / step, c.tolerance};
+  return (comparison){c.found, c.how, t->claims[c.how][k], c.numeric / step, c.error / step, c.tolerance, c.grain};
 }
 
 comparison tgi_examine(trial *t, int64_t k, claim_way how, int attempts) {

@@ -19,6 +19,7 @@ typedef struct {
   claim_way how;
   double analytic, numeric, error;  // along t->steps, or for a single element its gradient
   double tolerance;                 // along t->steps: the least gap between the two that needs explaining
+  double grain;                     // the same if the run as given were no farther off than its type makes it
 } comparison;
 
 static inline tg_dtype type_of_way(const trial *t, claim_way how) {

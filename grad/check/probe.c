@@ -108,7 +108,7 @@ obstacles tgi_probe_group(inquiry *q, stride by, claim_way how, int64_t *rough) 
     if (!m.moving) continue;
     const comparison c = tgi_compare(t, &m, how);
     const double gap = fabs(c.analytic - c.numeric);
-    if (c.found != DIFFERS) tgi_add_evidence(&q->evidence, &m, gap, c.tolerance);
+    if (c.found != DIFFERS) tgi_add_evidence(&q->evidence, &m, &c);
     if (c.found == DIFFERS && !(gap / c.tolerance <= worst_ratio))
       worst = m, fault = c, worst_ratio = gap / c.tolerance;
     if (!has_pending_step(q, &m.of)) continue;
@@ -125,7 +125,7 @@ obstacles tgi_probe_group(inquiry *q, stride by, claim_way how, int64_t *rough) 
 // at the kink itself, as far as can be told: if the two sides have clear slopes, by whether they differ.
 static bool try_each_side(inquiry *q, int64_t k, part of, bool seems_so) {
   trial *t = q->trial;
-  double slopes[2] = {NAN, NAN}, errors = 0;
+  double slopes[2] = {NAN, NAN}, errors = 0, reach = 0;
   for (int side = 0; side < 2; side++) {
     for (int factor = 1; factor <= 16 && is_pending(&q->evidence, k); factor *= 4) {
       const double step = t->steps[k] = (side ? 1 : -1) * tgi_aim_at(t, k, (stride){AT_LEAST_ONE, factor});
@@ -137,13 +137,18 @@ static bool try_each_side(inquiry *q, int64_t k, part of, bool seems_so) {
       if (c.found == DIFFERS) {
         slopes[side] = m.slope / step;
         errors += m.error / fabs(step);
+        reach = fmax(reach, 3 * fabs(step));
         break;
       }
-      tgi_add_evidence(&q->evidence, &m, fabs(c.analytic - c.numeric), c.tolerance);
+      tgi_add_evidence(&q->evidence, &m, &c);
       if (m.error > 32 * m.rounding) break;
     }
   }
-  return isnan(slopes[0]) && isnan(slopes[1]) ? seems_so : fabs(slopes[1] - slopes[0]) > SAFETY * errors;
+  if (isnan(slopes[0]) && isnan(slopes[1])) return seems_so;
+  // Unless short steps were rough too, the kink may be only near, as zero is to a small number.
+  const double claim = t->claims[best_way(t)][k];
+  const bool may_be_here = (claim - slopes[0]) * (claim - slopes[1]) < 0 && (t->x[k] == 0 || fabs(t->x[k]) > reach);
+  return fabs(slopes[1] - slopes[0]) > SAFETY * errors && (seems_so || may_be_here);
 }
 
 void tgi_probe_element(inquiry *q, int64_t k, part of, bool thorough) {
@@ -159,14 +164,15 @@ void tgi_probe_element(inquiry *q, int64_t k, part of, bool thorough) {
     tgi_take_differences(t, false);
     const measurement m = tgi_weigh(t, of);
     const comparison c = tgi_compare(t, &m, is_acquitted ? best_way(t) : WAY_COUNT);
-    if (c.found != DIFFERS) tgi_add_evidence(&q->evidence, &m, fabs(c.analytic - c.numeric), c.tolerance);
+    if (c.found != DIFFERS) tgi_add_evidence(&q->evidence, &m, &c);
     if (c.found == DIFFERS && !is_acquitted) {
       is_acquitted = true;
       t->frozen[k] = tgi_prosecute(t, k, c.how) == AT_KINK && !(is_narrow(t) && t->of->is_opaque);
     }
-    // A narrow type's steps are long, and those of another scale may be rough only because they cross zero.
-    is_kink |=
-        c.found == AT_KINK && (is_narrow(t) ? tgi_stride(t, attempt).scale == OWN_SIZE : attempt < FIRST_LONG_STRIDE);
+    // Long steps may be rough only because they cross zero or a bend. In a narrow type most are long.
+    const stride by = tgi_stride(t, attempt);
+    const bool is_far = by.factor > 1 || (is_narrow(t) && by.scale != OWN_SIZE);
+    is_kink |= c.found == AT_KINK && attempt < FIRST_LONG_STRIDE && !is_far;
     const bool is_sharp =
         c.found == AGREES && (!is_narrow(t) || c.error <= 1e-4 * step * fmax(e->gradient[k], t->usual_claim));
     if (t->frozen[k] || (!is_pending(e, k) && (!thorough || is_sharp))) return;
@@ -175,6 +181,6 @@ void tgi_probe_element(inquiry *q, int64_t k, part of, bool thorough) {
     if (attempt == 0 || attempt >= FIRST_LONG_STRIDE) met.rounding = here.rounding || !m.moved;
   }
   if (!is_open(t) || !is_pending(e, k) || !met.shape) return;
-  if (is_narrow(t) && t->check->options.step == 0) is_kink = try_each_side(q, k, of, is_kink);
+  if ((is_narrow(t) || t->of->is_opaque) && t->check->options.step == 0) is_kink = try_each_side(q, k, of, is_kink);
   t->frozen[k] = is_kink && is_pending(e, k);
 }

@@ -99,6 +99,19 @@ static void try_claimed_directions(inquiry *q) {
   }
 }
 
+// Only a reference is exact enough to show it.
+static void measure_common_factor(inquiry *q) {
+  trial *t = q->trial;
+  if (!tgi_use_upstream(t, t->weights)) return;
+  tgi_aim_along(t, tgi_stride(t, 1), t->claims[STORED]);
+  const measurement m = measure(t);
+  const comparison c = tgi_compare(t, &m, STORED);
+  const double gap = fabs(c.numeric - c.analytic);
+  if (c.found == AGREES && gap > 16 * c.error && gap < fabs(c.analytic) / 100) {
+    q->evidence.common_factor = c.numeric / c.analytic;
+  }
+}
+
 // Elements evenly spread and ending with the last, where loops go wrong.
 static void try_sample(inquiry *q, int64_t count) {
   trial *t = q->trial;
@@ -152,7 +165,7 @@ static void sweep_with_each_stride(inquiry *q, int64_t groups, int64_t last_run,
     if (!is_worth_trying(t, attempt, met)) continue;
     const obstacles here = sweep(q, groups, tgi_stride(t, attempt), turns);
     if (attempt == 0 || attempt >= FIRST_LONG_STRIDE) met.rounding = here.rounding;
-    if (attempt < FIRST_LONG_STRIDE) met.shape = here.shape;
+    if (attempt < FIRST_LONG_STRIDE) met.shape = here.shape || (attempt > 0 && here.rounding);
   }
 }
 
@@ -170,22 +183,34 @@ static void refine(inquiry *q, int64_t most_groups, int64_t last_run) {
   }
 }
 
-// Once an element has resisted, or if they cannot all be afforded, the trial cannot pass. A few may still show a fault.
-static void try_each_pending(inquiry *q, int64_t last_run) {
+// Tries one in every `gap` of the pending elements alone, and returns how many resisted. After one has, the trial
+// cannot pass, but a few more may still show a fault.
+static int64_t try_pending(inquiry *q, int64_t gap, int64_t last_run) {
   trial *t = q->trial;
-  const int64_t pending = tgi_count_pending(&q->evidence);
-  const int64_t gap = t->runs + pending * RUNS_IN_MEASUREMENT > last_run ? larger(1, pending / 2) : 1;
   int64_t seen = 0, resisted = 0;
-  for (int64_t index = 0; pending && index < q->parts.count; index++) {
+  for (int64_t index = 0; index < q->parts.count; index++) {
     const part of = part_at(t, &q->parts, index);
     for (int64_t i = 0; i < of.size && t->runs < last_run && resisted < SAMPLED_ELEMENTS; i++) {
       const int64_t k = input_at(&of, i);
       if (!is_pending(&q->evidence, k) || seen++ % gap) continue;
-      if (!tgi_use_upstream(t, t->weights)) return;
+      if (!tgi_use_upstream(t, t->weights)) return resisted;
       tgi_probe_element(q, k, of, false);
       resisted += is_pending(&q->evidence, k);
     }
   }
+  return resisted;
+}
+
+// Small groups cost much in a large trial, so a few elements first show whether even one alone can be resolved.
+static void resolve_the_rest(inquiry *q, int64_t last_run) {
+  trial *t = q->trial;
+  if (is_large(t)) {
+    refine(q, 4, last_run);
+    if (try_pending(q, tgi_count_pending(&q->evidence) / FEW_ELEMENTS + 1, last_run)) return;
+  }
+  refine(q, t->size, last_run);
+  const int64_t pending = tgi_count_pending(&q->evidence);
+  if (t->runs + pending * RUNS_IN_MEASUREMENT <= last_run) try_pending(q, 1, last_run);
 }
 
 static void resolve(inquiry *q) {
@@ -202,8 +227,7 @@ static void resolve(inquiry *q) {
     e->sought = tgi_faint_error(e);
     if (e->sought < e->matters) refine(q, 4, t->runs + allowed / 16);
     e->sought = e->matters;
-    refine(q, t->size, last_run);
-    try_each_pending(q, last_run);
+    resolve_the_rest(q, last_run);
     if (round || !is_open(t) || tgi_count_pending(e) || !t->of->is_opaque || !tgi_reopen_small(e)) return;
   }
 }
@@ -221,6 +245,7 @@ static void search(trial *t) {
   if (t->size > FEW_ELEMENTS) {
     kinks = try_directions(&q);
     if (is_narrow(t) || t->of->reference) try_claimed_directions(&q);
+    if (t->of->reference && t->outputs == 1) measure_common_factor(&q);
     const bool needs_more = is_narrow(t) && !is_large(t);
     try_sample(&q, needs_more ? smaller(t->size, SAMPLED_ELEMENTS) : 1);
     try_other_ways(t);

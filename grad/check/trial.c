@@ -63,7 +63,8 @@ static void round_upstream(const trial *t, double *values) {
   tgi_convert(values, TG_F64, t->evens, dtype, t->outputs);
 }
 
-// The terms are taken to be of size 1, unless a gradient that is not saturated is spread thinly, as a mean's is.
+// Unless the whole gradient is saturated, its largest element shows the size of the terms, however small a mean makes
+// it.
 static void survey_claims(trial *t) {
   const double *claim = t->claims[best_way(t)];
   double largest = 0, weights = 0;
@@ -74,7 +75,7 @@ static void survey_claims(trial *t) {
     largest = greater(largest, fabs(claim[k]));
   }
   for (int64_t j = 0; j < t->outputs; j++) weights += fabs(t->upstream[j]);
-  t->largest_term = t->usual_claim * (double)t->size < weights / 10 ? 1 : fmin(1, 128 * largest);
+  t->largest_term = t->usual_claim * (double)t->size < weights / 10 ? INFINITY : 128 * largest;
 }
 
 bool tgi_use_upstream(trial *t, double *values) {

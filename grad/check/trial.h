@@ -24,7 +24,7 @@ typedef struct {
   double usual_weight;       // the root mean square of upstream * max(1, |y|)
   double usual_size;         // the mean of min(|x|, 1); 1 if they are all zero
   double usual_claim;        // the mean size of an element's gradient
-  double largest_term;  // at most 1: how large the terms of a gradient's formula can be, for an upstream gradient of 1
+  double largest_term;       // a bound on the terms of a gradient's formula
 
   double *claims[WAY_COUNT];  // [size]: the gradient for `upstream`; null for a way that the subject lacks
   double *unrest;             // [size]: how much one way's claim varies with rounding

@@ -250,7 +250,8 @@ Test(conduct, names_every_wrong_input_and_leaves_constant_ones_alone) {
     tg_expect_passed(right);
     cr_expect(right.checked == 2 * COUNT + COLUMNS && !right.unresolved, "%s", right.message);
     cr_expect(right.resolution > 0 && right.resolution <= (dtype == TG_F64 ? 1e-4 : 0.5), "%s", right.message);
-    cr_expect(strstr(check_masked(dtype, 0, NULL).message, "input 2 (mask): 20 of 20 elements are zero"));
+    const tg_check_report forgotten = check_masked(dtype, 0, NULL);
+    cr_expect(forgotten.input == 2 && strstr(forgotten.message, "the gradient is missing"), "%s", forgotten.message);
     faulty = true;
     const tg_check_report r = check_masked(dtype, 1 << 2, NULL);
     cr_expect(r.verdict == TG_CHECK_FAILED && r.input == 1 && r.position.at[0] == 3 && r.position.at[1] == 17);

@@ -101,6 +101,9 @@ BACKWARD(row_maximum) { EACH(r, R) da[r * C + (int)saved[r]] += dy[r]; }
 FORWARD(row_norm, NONE, COLUMN) { EACH(r, R) y[r] = sqrt(NAME(dot)(a + r * C, a + r * C, C)); }
 BACKWARD(row_norm) { EACH(i, N) da[i] += dy[i / C] * a[i] / y[i / C]; }
 
+FORWARD(whole_norm, NONE, ONE) { y[0] = sqrt(NAME(dot)(a, a, N)); }
+BACKWARD(whole_norm) { EACH(i, N) da[i] += dy[0] * a[i] / y[0]; }
+
 FORWARD(cosine, ALIKE, COLUMN) {
   EACH(r, R) {
     const real *p = a + r * C, *q = b + r * C;

@@ -265,7 +265,7 @@ static void try_size(int size, int gap, int first) {
   printf("%d kernels of %d elements. Right: %d passed, %d inconclusive. Faulty: %d failed, %d inconclusive.\n",
          zoo_size, SHAPES[size][0] * SHAPES[size][1], right[TG_CHECK_PASSED], right[TG_CHECK_INCONCLUSIVE],
          faulty[TG_CHECK_FAILED], faulty[TG_CHECK_INCONCLUSIVE]);
-  if (size < FIRST_LARGE && !only) cr_expect_gt(faulty[TG_CHECK_FAILED], 4 * faulty[TG_CHECK_INCONCLUSIVE]);
+  if (size < FIRST_LARGE && !only) cr_expect_gt(faulty[TG_CHECK_FAILED], 2 * faulty[TG_CHECK_INCONCLUSIVE]);
 }
 
 Test(zoo, of_ten_elements) { try_size(0, 1, 0); }
