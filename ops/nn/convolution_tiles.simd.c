@@ -250,7 +250,7 @@ KERNEL(conv_image)(tg_tape *tape, const conv_call *call) {
       const image_phase w = phase_of(&n->w, column);
       if (!w.axis.taps) continue;
       const unfolding u = {call->part[CONV_RESULT],      n->batch, n->groups, n->outputs, h.axis, w.axis,
-                           image + row * width + column, steps,    n->inputs};
+                           image + row * width + column, steps, n->inputs, column, width / 2};
       const weight_steps weight = {weights + h.last_tap * n->w.taps + w.last_tap, taps, n->inputs * taps,
                                    -h.period * n->w.taps, -w.period};
       run_pass(tape, &(pass){u, weight, group_size, call->bias, call->add});

@@ -108,7 +108,7 @@ KERNEL(make_unfolded)(tg_tape *tape, const unfolding *u, int threads, unfolded *
     own->moves = tgi_scratch(tape, moves, sizeof *own->moves);
     own->masks = tgi_scratch(tape, moves * LANES, sizeof(real));
     if (u->staged)
-      own->stage = tgi_scratch(tape, u->outputs * (s->images * s->rows * s->columns + 2 * LANES), sizeof(real));
+      own->stage = tgi_scratch(tape, u->outputs * (s->images * s->rows * s->columns + 3 * LANES), sizeof(real));
   }
 }
 
@@ -297,11 +297,27 @@ KERNEL(unfold)(const unfolding *u, unfolded *own, int64_t first, int64_t count) 
   }
 }
 
+// to[2 i + lead] = from[i], half a vector at a time, for as many of `count` as that reaches. The elements between are
+// written back as they were.
+INLINE int64_t interleave(real *to, const real *from, int64_t count, int64_t lead, const bool add) {
+  const mask is_own = (v_lane_numbers() & 1) == (real_bits)lead;
+  int64_t i = 0;
+  for (; i + LANES / 2 <= count; i += LANES / 2) {
+    const vec next = v_load(from + i), old = v_load(to + 2 * i);
+    real doubled[LANES];
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++) doubled[lane] = next[lane / 2];
+    v_store(to + 2 * i, v_where(is_own, add ? old + v_load(doubled) : v_load(doubled), old));
+  }
+  return i;
+}
+
 INLINE void empty_stage(const unfolding *u, const unfolded *own, int64_t first, int64_t count, const bool add) {
   const strip s = own->of;
   const grid_steps steps = u->steps;
   const int64_t image_size = u->span == SPANS_STRIP ? s.columns : s.rows * s.columns;
   const int64_t row_size = u->span == SPANS_STRIP ? s.images * s.columns : s.columns;
+  const int64_t lead = u->lead, paired = steps.column == 2 ? smaller(s.columns, u->pairs - s.column) : 0;
   for (int64_t image = 0; image < s.images; image++) {
     for (int64_t c = 0; c < count; c++) {
       real *grid = u->grid + place_of(&s, first + c, steps) + image * steps.image;
@@ -309,8 +325,8 @@ INLINE void empty_stage(const unfolding *u, const unfolded *own, int64_t first, 
       for (int64_t row = 0; row < s.rows; row++) {
         real *to = grid + row * steps.row;
         const real *from = stage + row * row_size;
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < s.columns; i++) to[i * steps.column] = add ? to[i * steps.column] + from[i] : from[i];
+        int64_t i = paired ? interleave(to - lead, from, paired, lead, add) : 0;
+        for (; i < s.columns; i++) to[i * steps.column] = add ? to[i * steps.column] + from[i] : from[i];
       }
     }
   }
