@@ -52,6 +52,11 @@ INLINE void visit(const pass which, arrays a, int64_t at, int64_t count, const v
   v_put_part(a.to + at, v_fma(z, -n[TILT], grad - n[LEVEL]) * n[WEIGHT] * n[FACTOR] * n[SCALE], count, a.add);
 }
 
+// Into the second-level cache. The element may lie past the array's end.
+INLINE void fetch_ahead(const real *array, int64_t at) {
+  __builtin_prefetch((const void *)((uintptr_t)array + (uintptr_t)at * sizeof(real)), 0, 2);  // NOLINT(*-int-to-ptr)
+}
+
 INLINE void over_planes(const pass which, const batch_job *j, arrays a, channel_block *b) {
   enum { RUN = 2 * VECTORS_IN_SHORT_SUM * LANES };
   const int64_t plane = j->plane, step = j->channels * plane, all = j->samples * step;
@@ -65,6 +70,8 @@ INLINE void over_planes(const pass which, const batch_job *j, arrays a, channel_
       end = is_sum(which) ? smaller(at + RUN, start + plane) : start + plane;
       taken += end - at;
       for (; at + 2 * LANES <= end; at += 2 * LANES) {
+        // The next channel comes in pieces that no prefetcher can foresee, and x has been out of the cache for long.
+        if (which == BACK) fetch_ahead(a.x, at + plane), fetch_ahead(a.grad, at + plane);
         visit(which, a, at, LANES, n, even);
         visit(which, a, at + LANES, LANES, n, odd);
       }

@@ -40,6 +40,11 @@ static inline double nanoseconds_for(const unfolding *u) {
          (5 * LANES);
 }
 
+// How many outputs one task takes: all, unless the tasks would then be too few to keep the threads equally busy.
+static inline int64_t share_of_outputs(int64_t outputs, int64_t tile, int64_t tasks, int64_t threads) {
+  return ceil_div(ceil_div(outputs, tile), tasks < 4 * threads && tasks % threads ? threads : 1) * tile;
+}
+
 // Adds the arrays of partial sums, each of `size` elements, into the first. In pairs, so that the sum does not drift.
 static inline void add_up_parts(real *sums, int64_t parts, int64_t size) {
   for (int64_t apart = 1; apart < parts; apart *= 2) {

@@ -152,7 +152,7 @@ static void run_pass(tg_tape *tape, pass *p) {
   THIS_INSTANCE(plan_unfolding)(u, MOST_WINDOWS, MOST_TERMS);
   const int64_t tiles = ceil_div(u->outputs, TILE_OUTPUTS), strips = u->strips * u->groups;
   const int threads = tgi_threads_for(strips * tiles, nanoseconds_for(u));
-  p->share = ceil_div(tiles, strips < 4 * threads ? threads : 1) * TILE_OUTPUTS;
+  p->share = share_of_outputs(u->outputs, TILE_OUTPUTS, strips, threads);
   p->shares = ceil_div(u->outputs, p->share);
   const size_t scratch = tape->memory.scratch.position;
   p->weight_offsets = list_weight_offsets(tape, u, p->weight);
@@ -249,8 +249,8 @@ KERNEL(conv_image)(tg_tape *tape, const conv_call *call) {
     for (int64_t column = 0; h.axis.taps && column < columns && !failed(tape); column++) {
       const image_phase w = phase_of(&n->w, column);
       if (!w.axis.taps) continue;
-      const unfolding u = {call->part[CONV_RESULT],      n->batch, n->groups, n->outputs, h.axis, w.axis,
-                           image + row * width + column, steps, n->inputs, column, width / 2};
+      const unfolding u = {call->part[CONV_RESULT],      n->batch, n->groups, n->outputs, h.axis,   w.axis,
+                           image + row * width + column, steps,    n->inputs, column,     width / 2};
       const weight_steps weight = {weights + h.last_tap * n->w.taps + w.last_tap, taps, n->inputs * taps,
                                    -h.period * n->w.taps, -w.period};
       run_pass(tape, &(pass){u, weight, group_size, call->bias, call->add});

@@ -23,10 +23,12 @@ typedef struct {
   int64_t tile;   // how many outputs go together
   int64_t rows;   // a group's outputs, rounded up to whole panels
   int64_t parts;
-  real *sums;  // [parts, groups, tiles, terms, outputs in the tile]
+  int64_t share, shares;  // of a group's outputs, for one task
+  real *sums;             // [parts, groups, tiles, terms, outputs in the tile]
   unfolded *copies;
   real *panels;    // one for each thread
   int64_t *count;  // 0, 1, 2, ...
+  real *weight;
 } weight_job;
 
 // ---- Lanes of outputs ----
@@ -121,9 +123,10 @@ static __attribute__((noinline)) void add_lone_output(const unfolded *own, const
 // How many outputs from `output` on go together.
 static int64_t tile_at(const weight_job *j, int64_t output) { return j->rows - output >= j->tile ? j->tile : 1; }
 
-// One part of the strips, for one chunk of one group.
-static void sum_part(void *context, int64_t task, int thread) {
+// One part of the strips, for one chunk of one group and one share of its outputs.
+static void sum_part(void *context, int64_t index, int thread) {
   const weight_job *j = context;
+  const int64_t task = index / j->shares, first_output = index % j->shares * j->share;
   const unfolding *u = &j->u;
   unfolded *own = &j->copies[thread];
   const int64_t input = task % u->chunks * u->chunk, inputs = smaller(u->chunk, u->inputs - input);
@@ -132,7 +135,7 @@ static void sum_part(void *context, int64_t task, int thread) {
   for (int64_t number = first; number < u->strips * (part + 1) / j->parts; number++) {
     THIS_INSTANCE(choose_strip)(u, own, number);
     THIS_INSTANCE(unfold)(u, own, group * u->inputs + input, inputs);
-    for (int64_t output = 0, tile; output < u->outputs; output += tile) {
+    for (int64_t output = first_output, tile; output < smaller(first_output + j->share, u->outputs); output += tile) {
       tile = tile_at(j, output);
       const int64_t channel = group * u->outputs + output;
       real *totals = j->sums + (task / u->chunks * j->rows + output) * j->terms + input * taps * tile;
@@ -147,18 +150,19 @@ static void sum_part(void *context, int64_t task, int thread) {
   }
 }
 
-static void store_weight(const weight_job *j, real *weight) {
-  for (int64_t group = 0; group < j->u.groups; group++) {
-    for (int64_t output = 0, tile; output < j->u.outputs; output += tile) {
-      tile = tile_at(j, output);
-      tgi_transpose(j->tape, REAL_DTYPE, weight + (group * j->u.outputs + output) * j->terms, j->terms,
-                    j->sums + (group * j->rows + output) * j->terms, tile, j->terms,
-                    smaller(tile, j->u.outputs - output));
-    }
-  }
+// For the tile that starts at a channel of the result, if one does.
+static void store_tile(void *context, int64_t channel, int thread) {
+  (void)thread;
+  const weight_job *j = context;
+  const int64_t group = channel / j->u.outputs, output = channel % j->u.outputs,
+                tile = tile_at(j, output - output % j->tile);
+  if (output % tile) return;
+  tgi_transpose(j->tape, REAL_DTYPE, j->weight + channel * j->terms, j->terms,
+                j->sums + (group * j->rows + output) * j->terms, tile, j->terms, smaller(tile, j->u.outputs - output));
 }
 
-// By the cycles for one window: see the top of the file.
+// A panel has idle lanes, and transposing it costs about 8 terms. Lanes of windows are idle at the end of each image,
+// and about a quarter slower.
 static bool suits_panels(const unfolding *u, int64_t terms) {
   const int64_t lanes = ceil_div(larger(u->outputs, PANEL), LANES) * LANES, windows = u->h.windows * u->w.windows;
   const double filled = (double)windows / (double)(ceil_div(windows, LANES) * LANES);
@@ -181,17 +185,19 @@ KERNEL(conv_weight)(tg_tape *tape, const conv_call *call) {
   const int64_t chunks = u->groups * u->chunks, size = u->groups * j.rows * j.terms,
                 weights = u->groups * u->outputs * j.terms;
   j.parts = smaller(u->strips, larger(ceil_div(FEWEST_TASKS, chunks), ceil_div(u->strips, MOST_STRIPS_IN_PART)));
-  const int threads = tgi_threads_for(j.parts * chunks, nanoseconds_for(u));
+  const int threads = tgi_threads_for(j.parts * chunks * ceil_div(u->outputs, j.tile), nanoseconds_for(u));
+  j.share = share_of_outputs(u->outputs, j.tile, j.parts * chunks, threads);
+  j.shares = ceil_div(u->outputs, j.share);
   j.sums = tgi_scratch(tape, j.parts * size, sizeof(real));
   j.panels = tgi_scratch(tape, u->by_window ? threads * PANEL_WINDOWS * PANEL : 0, sizeof(real));
   j.count = offset_table(tape, 1, 0, u->chunk * u->h.taps * u->w.taps, 1);
-  real *weight = call->add ? tgi_scratch(tape, weights, sizeof(real)) : call->part[CONV_WEIGHT];
+  j.weight = call->add ? tgi_scratch(tape, weights, sizeof(real)) : call->part[CONV_WEIGHT];
   THIS_INSTANCE(make_unfolded)(tape, u, threads, &j.copies);
   if (failed(tape)) return;
-  tgi_parallel(threads, j.parts * chunks, sum_part, &j);
+  tgi_parallel(threads, j.parts * chunks * j.shares, sum_part, &j);
   add_up_parts(j.sums, j.parts, size);
-  store_weight(&j, weight);
-  if (call->add) tgi_store(tape, REAL_DTYPE, call->part[CONV_WEIGHT], weight, weights, true);
+  tgi_parallel(tgi_threads_for(u->groups * u->outputs, (double)weights / 4), u->groups * u->outputs, store_tile, &j);
+  if (call->add) tgi_store(tape, REAL_DTYPE, call->part[CONV_WEIGHT], j.weight, weights, true);
 }
 
 #endif

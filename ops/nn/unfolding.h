@@ -42,8 +42,8 @@ typedef struct {
   grid_steps steps;
   int64_t outputs;
   int64_t lead, pairs;  // if columns are 2 apart: where each lies in its pair of elements, and the whole pairs in a row
-  bool is_summed;  // over the windows, so the grid is read and not written
-  bool by_window;  // the bands are read an element at a time
+  bool is_summed;       // over the windows, so the grid is read and not written
+  bool by_window;       // the bands are read an element at a time
 
   // Planned:
   int64_t chunk, chunks;  // of one group's inputs

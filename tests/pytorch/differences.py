@@ -98,7 +98,9 @@ def rank_0_integers(m):
 
 @rule("empty tensors", "error")
 def empty_tensors(m):
-    return m.sample.kind == "empty" and (not m.sample.error or "only the batch may be empty" in m.sample.error)
+    return m.sample.kind == "empty" and (
+        not m.sample.error or bool(re.search("may be empty|empty height", m.sample.error))
+    )
 
 
 @rule("empty tensors", "elements", r"cross_entropy.*")

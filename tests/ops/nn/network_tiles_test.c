@@ -129,7 +129,7 @@ Test(network_tiles, convolutions_of_long_rows_and_tiny_planes) {
   check_conv2d(TG_DIMS(1, 1, 1, 3000), TG_DIMS(16, 1, 1, 40), (tg_conv_options){1, 5, 0, 0, 1, 1, 1}, 0);
   check_conv2d(TG_DIMS(37, 30, 2, 2), TG_DIMS(18, 30, 3, 3), padded, 0);
   check_conv2d(TG_DIMS(21, 170, 1, 1), TG_DIMS(33, 170, 1, 1), plain, 0);
-  check_conv2d(TG_DIMS(1, 170, 5, 5), TG_DIMS(200, 170, 1, 1), plain, 0);
+  check_conv2d(TG_DIMS(2, 170, 7, 7), TG_DIMS(202, 170, 1, 1), plain, 0);
 }
 
 Test(network_tiles, depthwise_convolutions_with_random_options) {
