@@ -23,7 +23,7 @@ RULE(asinh_rule)(const call *k) { unary(k, v_asinh, asinh_slope); }
 
 // d/dx acosh x = 1 / sqrt(x^2 - 1), likewise
 INLINE vec acosh_slope(vec x, vec y) {
-  return v_div(v_number(1), v_mul(v_sqrt(v_sub(x, v_number(1))), v_sqrt(v_add(x, v_number(1)))));
+  return v_div(v_div(v_number(1), v_sqrt(v_sub(x, v_number(1)))), v_sqrt(v_add(x, v_number(1))));
 }
 RULE(acosh_rule)(const call *k) { unary(k, v_acosh, acosh_slope); }
 

@@ -108,3 +108,5 @@ HARD_CASE(hessian_at_minimum, tg_square(tg_sin(x)), TG_F64, .inputs = {OF(0)}, .
           .second_order = true)
 HARD_CASE(log_of_dead_relu, tg_log10(tg_relu(x)), TG_F64, .inputs = {OF(-1)}, .value = OF(-INFINITY),
           .gradients = {OF(0)})
+HARD_CASE(acosh_second_at_edge, tg_acosh(x), TG_F64, .inputs = {OF(1)}, .value = OF(0), .gradients = {OF(-INFINITY)},
+          .second_order = true)
