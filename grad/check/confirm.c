@@ -145,3 +145,37 @@ comparison tgi_confirm_along(trial *t, stride by, const double *signs, claim_way
   if (c.found == DIFFERS && is_fragile(t, by, &m, gap / 4)) c.found = AT_KINK;
   return c;
 }
+
+// Whether a result jumps when the zeros in the constant inputs, which no trial moves, are lifted by the least amount.
+static bool jumps_with_a_constant(const trial *t) {
+  const subject *s = t->of;
+  tg_tape *tape = t->check->tape;
+  for (int i = 0; i < s->count; i++) {
+    const node *x = given_input(s, i);
+    s->moved[i] = s->given[i];
+    double *values = x->needs_grad || !is_float(x->dtype) ? NULL : tgi_working_room(tape, numel_of(x), sizeof *values);
+    if (!values || !numel_of(x)) continue;
+    tgi_convert(values, TG_F64, data_of(x), x->dtype, numel_of(x));
+    for (int64_t k = 0; k < numel_of(x); k++) values[k] = values[k] == 0 ? tgi_limits_of(x->dtype).least : values[k];
+    s->moved[i] = tgi_from_doubles(tape, x->dtype, shape_of(x), values);
+  }
+  const node *y = node_of(tape, tgi_run_subject(s, s->moved, false));
+  tgi_forgive(tape);
+  for (int64_t j = 0; y && j < smaller(t->outputs, numel_of(y)); j++) {
+    if (t->weights[j] != 0 && !(fabs(tgi_read(data_of(y), y->dtype, j) - t->y[j]) <= 0.1 * greater(1, fabs(t->y[j]))))
+      return true;
+  }
+  return false;
+}
+
+bool tgi_has_kink_elsewhere(const trial *t) {
+  subject *s = t->of;
+  if (s->order == 1 && (s->is_opaque || s->function)) return false;
+  TEMPORARY_NODES(t->check->tape);
+  if (jumps_with_a_constant(t)) return true;
+  tg_check_report unused;
+  trial all;
+  if (!tgi_start_trial(&all, s, (input_range){0, s->count}, &unused)) return false;
+  tgi_aim_along(&all, tgi_stride(&all, 2), NULL);
+  return measure(&all).rough;
+}

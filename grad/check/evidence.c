@@ -96,6 +96,7 @@ void tgi_add_evidence(evidence *e, const measurement *m, const comparison *c) {
   if (!isfinite(bound)) return;
   // A gradient that is borne out to a share of itself is right. That one is near zero is a weaker finding: it would
   // seem so too if its result had been left out, or if the steps had gone far past where the function changes.
+  const bool is_local = has_settled(m) || (!is_narrow(t) && !m->rough);
   const bool is_whole = has_every_result(t, &m->of);
   const double *claim = t->claims[best_way(t)];
   for (int64_t i = 0; i < m->of.size; i++) {
@@ -104,7 +105,7 @@ void tgi_add_evidence(evidence *e, const measurement *m, const comparison *c) {
     double noticed = bound / fabs(t->steps[k]);
     if (noticed <= fabs(claim[k]) / 2) {
       if (!is_whole) noticed *= e->gradient[k] / fabs(claim[k]);
-    } else if (!is_whole || !has_settled(m) || fabs(t->steps[k]) > 0.4 * greater(1, fabs(t->x[k]))) {
+    } else if (!is_whole || !is_local || fabs(t->steps[k]) > 0.4 * greater(1, fabs(t->x[k]))) {
       continue;
     }
     if (noticed < e->noticed[k]) e->noticed[k] = noticed;

@@ -1,5 +1,6 @@
 #include "grad/check/search.h"
 
+#include "grad/check/confirm.h"
 #include "grad/check/linearity.h"
 #include "grad/check/noise.h"
 #include "grad/check/probe.h"
@@ -20,19 +21,6 @@ static int64_t runs_allowed(const trial *t) {
 
 // ---- First, the input as a whole ----
 
-// A derivative that does not exist may be NaN by every input, though the kink shows along only one. A user's first
-// derivative is given no such excuse, and nor is a whole function's, since their kinks may be anywhere.
-static bool has_kink_in_another_input(const trial *t) {
-  subject *s = t->of;
-  if (s->count == 1 || (s->order == 1 && (s->is_opaque || s->function))) return false;
-  TEMPORARY_NODES(t->check->tape);
-  tg_check_report unused;
-  trial all;
-  if (!tgi_start_trial(&all, s, (input_range){0, s->count}, &unused)) return false;
-  tgi_aim_along(&all, tgi_stride(&all, 2), NULL);
-  return measure(&all).rough;
-}
-
 // No sum can hold a claim that is not finite. The first and last such elements are tried alone, and all are frozen.
 static void set_aside_non_finite(trial *t) {
   for (claim_way how = 0; how < WAY_COUNT && is_open(t); how++) {
@@ -46,7 +34,7 @@ static void set_aside_non_finite(trial *t) {
       if (first < 0) first = k;
     }
     for (int64_t k = first; k >= 0 && is_open(t); k = k < last ? last : -1) {
-      if (tgi_examine(t, k, how, 2).found == DIFFERS && !has_kink_in_another_input(t)) tgi_prosecute(t, k, how);
+      if (tgi_examine(t, k, how, 2).found == DIFFERS && !tgi_has_kink_elsewhere(t)) tgi_prosecute(t, k, how);
     }
   }
 }

@@ -244,6 +244,8 @@ Test(check, takes_a_derivative_that_does_not_exist_for_a_kink) {
   EXPECT_REPORT(PASSED, "left out at a kink", tg_check_function(distance, &x, 1, NULL, second));
   EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(tg_norm_over(rows, TG_DIMS(1), false), second));
   EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(tg_std_over(rows, TG_DIMS(1), false, 0), second));
+  EXPECT_REPORT(PASSED, "", tg_check_tape(tg_hypot(VECTOR(TG_F64, 0, 3), VARIABLE(TG_F64, 0, 4)), second));
+  EXPECT_REPORT(PASSED, "2 elements", TAPE(tg_pow(VARIABLE(TG_F64, 0, 0), VECTOR(TG_F64, 3, 5))));
   const tg_tensor origin = VARIABLE(TG_F64, 0, 0, 0);
   for (int i = 0; i < 3; i++) {
     const tg_check_report r =
