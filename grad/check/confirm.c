@@ -83,7 +83,7 @@ static int climb_ladder(trial *t, int64_t k, claim_way how, rung *ladder) {
   return count;
 }
 
-static bool contests(const rung *r, const rung *witness) {
+static bool contests(const trial *t, const rung *r, const rung *witness) {
   const comparison *fault = &witness->seen;
   const double gap = fabs(fault->analytic - fault->numeric);
   if (r->seen.found == DIFFERS) return false;
@@ -93,16 +93,17 @@ static bool contests(const rung *r, const rung *witness) {
   // Of two rungs that contradict each other, one has misjudged its error. The claim gets the benefit of that doubt.
   if (isfinite(r->seen.error) && (r->moved || r->is_long) && !are_consistent(&r->seen, fault)) return true;
   // From far off, a staircase or a ripple is a smooth slope. It shows in the roughness of shorter steps.
-  const double telling = witness->step > 1 ? 0 : fmax(fabs(fault->numeric), fabs(fault->analytic));
+  const bool is_likely = witness->step > 1 || (fault->analytic == 0 && !t->of->is_opaque);
+  const double telling = is_likely ? 0 : fmax(fabs(fault->numeric), fabs(fault->analytic));
   return r->rough && r->is_loud && r->step < witness->step && r->seen.error > telling;
 }
 
 // Whether a rung differs from the claim, another bears it out, and none contests it.
-static bool is_witness(const rung *r, const rung *ladder, int count) {
+static bool is_witness(const trial *t, const rung *r, const rung *ladder, int count) {
   bool is_borne_out = count == 1;
   for (const rung *other = ladder; other < ladder + count; other++) {
     if (other == r) continue;
-    if (contests(other, r)) return false;
+    if (contests(t, other, r)) return false;
     is_borne_out |= other->seen.found == DIFFERS && other->moved == r->moved && are_consistent(&r->seen, &other->seen);
   }
   return r->seen.found == DIFFERS && is_borne_out;
@@ -115,7 +116,7 @@ comparison tgi_confirm(trial *t, int64_t k, claim_way how) {
   comparison cleared = {UNCLEAR, how};
   for (const rung *r = ladder; r < ladder + count; r++) {
     if (r->seen.found == AGREES || (r->seen.found == AT_KINK && cleared.found != AGREES)) cleared = r->seen;
-    if (!is_witness(r, ladder, count)) continue;
+    if (!is_witness(t, r, ladder, count)) continue;
     if (!best || (r->moved == best->moved ? r->seen.error < best->seen.error : r->moved)) best = r;
   }
   if (!best) return cleared;

@@ -154,9 +154,11 @@ void tgi_take_differences(trial *t, bool one_way) {
 bool tgi_is_rough(const trial *t, int64_t j, double usual_length) {
   const double error = t->errors[j];
   if (error <= (is_narrow(t) ? 1e-3 : 1e-6) * fabs(t->slopes[j])) return false;
+  const bool is_loud = error > 32 * rounding_error(t, j, tgi_limits_of(t->of->base_type));
+  // A ripple far finer than any step, as in a remainder by 1e-30, hides its slope and leaves only a tiny tremor.
+  if (is_loud && t->reach[j] < 1e-15 * usual_length && error > t->reach[j] / 64) return true;
   // Neither rounding nor the curvature of a result whose slope is zero counts.
-  return isinf(error) || (error > (is_narrow(t) ? 1e-4 : 1e-8) * usual_length &&
-                          error > 32 * rounding_error(t, j, tgi_limits_of(t->of->base_type)));
+  return isinf(error) || (error > (is_narrow(t) ? 1e-4 : 1e-8) * usual_length && is_loud);
 }
 
 measurement tgi_weigh(const trial *t, part of) {
