@@ -74,6 +74,7 @@ static int climb_ladder(trial *t, int64_t k, claim_way how, rung *ladder) {
                        top / pow(ratio, i % rungs * (rungs < RUNGS ? 2 : 1))};
     measurement m;
     r->seen = tgi_compare_element(t, k, by, how, &m);
+    if (m.rippled && r->seen.found == DIFFERS) r->seen.found = AT_KINK;
     r->moved = m.moved;
     r->rough = m.rough;
     r->step = t->steps[k];

@@ -151,14 +151,20 @@ void tgi_take_differences(trial *t, bool one_way) {
   }
 }
 
+static bool is_loud(const trial *t, int64_t j) {
+  return t->errors[j] > 32 * rounding_error(t, j, tgi_limits_of(t->of->base_type));
+}
+
+// A ripple far finer than any step, as in a remainder by 1e-30, hides its slope and leaves only a tiny tremor.
+static bool has_fine_ripple(const trial *t, int64_t j, double usual_length) {
+  return t->reach[j] < 1e-15 * usual_length && t->errors[j] > t->reach[j] / 64 && is_loud(t, j);
+}
+
 bool tgi_is_rough(const trial *t, int64_t j, double usual_length) {
   const double error = t->errors[j];
   if (error <= (is_narrow(t) ? 1e-3 : 1e-6) * fabs(t->slopes[j])) return false;
-  const bool is_loud = error > 32 * rounding_error(t, j, tgi_limits_of(t->of->base_type));
-  // A ripple far finer than any step, as in a remainder by 1e-30, hides its slope and leaves only a tiny tremor.
-  if (is_loud && t->reach[j] < 1e-15 * usual_length && error > t->reach[j] / 64) return true;
   // Neither rounding nor the curvature of a result whose slope is zero counts.
-  return isinf(error) || (error > (is_narrow(t) ? 1e-4 : 1e-8) * usual_length && is_loud);
+  return isinf(error) || (error > (is_narrow(t) ? 1e-4 : 1e-8) * usual_length && is_loud(t, j));
 }
 
 measurement tgi_weigh(const trial *t, part of) {
@@ -193,6 +199,7 @@ measurement tgi_weigh(const trial *t, part of) {
     m.steepest = greater(m.steepest, fabs(t->slopes[j]));
     m.moved = true;
     m.rough = m.rough || tgi_is_rough(t, j, usual_length);
+    m.rippled = m.rippled || has_fine_ripple(t, j, usual_length);
   }
   m.size = root_of_sum(size);
   m.reach = root_of_sum(reach);

@@ -54,6 +54,7 @@ typedef struct {
   double length;        // of the steps, each relative to the distance over which a function of it may change
   double steepest;      // the largest slope of any result
   bool moved, rough;    // some result changed; some result was rough
+  bool rippled;         // some result changed too finely for these steps to show its slope
 } measurement;
 measurement tgi_weigh(const trial *t, part of);
 

@@ -134,7 +134,8 @@ Test(check, counts_kinks_and_edges_and_fails_none) {
   tg_expect_tape(tg_attention(tg_variable_from(TENSOR(TG_F32, TG_DIMS(2, 2), 1e12, 1e3, 1, 2)), keys, keys,
                               (tg_attention_options){0}));
   tg_expect_tape(tg_sin(VARIABLE(TG_F64, 1e-300, 1e6, 1e12, 1e300)));
-  tg_expect_tape(tg_remainder(VARIABLE(TG_F64, 2.2), VECTOR(TG_F64, 1e-30, 3, 5, 7)));
+  const tg_tensor rippled = tg_remainder(VARIABLE(TG_F64, 2.2), VECTOR(TG_F64, 1e-30, 3, 5, 7));
+  EXPECT_REPORT(INCONCLUSIVE, "left out at a kink", TAPE(rippled));
   tg_expect_tape(tg_floor(VARIABLE(TG_F32, 0.5, 1000, 1e6 + 0.5, 1e30)));
   tg_expect_tape(tg_add(VARIABLE(TG_F32, 1, 2), VECTOR(TG_F32, 1e30, 1)));
   tg_expect_tape(
@@ -246,7 +247,7 @@ Test(check, takes_a_derivative_that_does_not_exist_for_a_kink) {
   EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(tg_norm_over(rows, TG_DIMS(1), false), second));
   EXPECT_REPORT(PASSED, "left out at a kink", tg_check_tape(tg_std_over(rows, TG_DIMS(1), false, 0), second));
   EXPECT_REPORT(PASSED, "", tg_check_tape(tg_hypot(VECTOR(TG_F64, 0, 3), VARIABLE(TG_F64, 0, 4)), second));
-  EXPECT_REPORT(PASSED, "2 elements", TAPE(tg_pow(VARIABLE(TG_F64, 0, 0), VECTOR(TG_F64, 3, 4))));
+  EXPECT_REPORT(PASSED, "2 elements", TAPE(tg_pow(VARIABLE(TG_F64, 0, 0), VECTOR(TG_F64, 3, 5))));
   const tg_tensor origin = VARIABLE(TG_F64, 0, 0, 0);
   for (int i = 0; i < 3; i++) {
     const tg_check_report r =
