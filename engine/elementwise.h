@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 enum { MAX_OPERANDS = 3, THE_VALUE = -1 };
+// Up to this many elements, work is not cut into tiles.
+enum { SMALL_TENSOR = 8192 };
 
 // What the rule is asked to do with arrays.
 typedef struct {

@@ -8,14 +8,14 @@ static inline bool is_none(tg_tensor x) { return !x.tape; }
 static inline tg_tensor invalid(tg_tape *tape) { return (tg_tensor){tape, 0, 0}; }
 
 static inline tg_tensor handle_of(tg_tape *tape, const node *n) {
-  return is_absent(n) ? TG_NONE : (tg_tensor){tape, n->index, (uint32_t)n->epoch};
+  return is_absent(n) ? TG_NONE : (tg_tensor){tape, n->index, n->epoch};
 }
 
-// Null unless x is this tape's, and has not been rewound away.
+// Null unless x is this tape's, and has not been rewound away. No node has the epoch of an invalid tensor.
 static inline node *live_node(const tg_tape *tape, tg_tensor x) {
   if (x.tape != tape || x.index >= tape->count) return NULL;
   node *n = node_at(tape, x.index);
-  return x.index && (uint32_t)n->epoch == x.epoch ? n : NULL;
+  return n->epoch == x.epoch ? n : NULL;
 }
 
 // Fails the tape with the reason why x names no node. Returns null.

@@ -34,15 +34,21 @@ struct node {
   const void *caller;  // the return address in the user's program
   uint32_t index;
   int input_count;
-  uint64_t epoch : 48;  // the tape's epoch when it was made
+  uint32_t epoch;  // the tape's when it was made: the low bits, which handles have, and the high ones
+  uint16_t era;
   tg_dtype dtype : 8;
-  bool needs_grad : 1;  // a variable, or recorded from one
-  bool is_scalar : 1;   // of rank 0
-  bool has_body : 1;
-  bool is_unknown : 1;  // it has no elements yet: see engine/trace.h
-  unsigned : 4;
+  union {
+    uint8_t flags;
+    struct {
+      bool needs_grad : 1;  // a variable, or recorded from one
+      bool is_scalar : 1;   // of rank 0
+      bool has_body : 1;
+      bool is_unknown : 1;  // it has no elements yet: see engine/trace.h
+    } __attribute__((packed));
+  };
 };
 
+static inline uint64_t epoch_of(const node *n) { return (uint64_t)n->era << 32 | n->epoch; }
 static inline void *data_of(const node *n) { return n->has_body ? n->body->data : (void *)&n->value; }
 static inline const tg_dims *shape_of(const node *n) { return n->has_body ? n->body->shape : &tgi_scalar_shape; }
 static inline int64_t numel_of(const node *n) { return n->has_body ? n->body->numel : 1; }

@@ -18,18 +18,18 @@ void tgi_close_table(node_table *table) {
   *table = (node_table){0};
 }
 
-void tgi_ready_page(const node_table *table, uint32_t page) {
-  const size_t first = (size_t)page * PAGE_NODES, count = (size_t)smaller(PAGE_NODES, table->count - (int64_t)first);
-  memset(table->marks + first, 0, count);
-  memset((char *)table->entries + first * table->entry_size, 0, count * table->entry_size);
-  table->is_page_ready[page] = true;
+void tgi_ready_page(node_table table, uint32_t page) {
+  const size_t first = (size_t)page * PAGE_NODES, count = (size_t)smaller(PAGE_NODES, table.count - (int64_t)first);
+  memset(table.marks + first, 0, count);
+  memset((char *)table.entries + first * table.entry_size, 0, count * table.entry_size);
+  table.is_page_ready[page] = true;
 }
 
 // A page is made ready only for a mark, so it has one.
-uint32_t tgi_marked_before_page(const node_table *table, uint32_t page) {
-  const bool *found = memrchr(table->is_page_ready, true, page);
+uint32_t tgi_marked_before_page(const uint8_t *marks, const bool *is_page_ready, uint32_t page) {
+  const bool *found = memrchr(is_page_ready, true, page);
   if (!found) return 0;
-  uint32_t index = (uint32_t)(found - table->is_page_ready + 1) * PAGE_NODES - 1;
-  while (!table->marks[index]) index--;
+  uint32_t index = (uint32_t)(found - is_page_ready + 1) * PAGE_NODES - 1;
+  while (!marks[index]) index--;
   return index;
 }

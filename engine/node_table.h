@@ -19,11 +19,11 @@ bool tgi_open_table(tg_tape *tape, node_table *table, uint32_t last, size_t entr
 // A table of zeros is closed already.
 void tgi_close_table(node_table *table);
 
-void tgi_ready_page(const node_table *table, uint32_t page);
-uint32_t tgi_marked_before_page(const node_table *table, uint32_t page);
+void tgi_ready_page(node_table table, uint32_t page);
+uint32_t tgi_marked_before_page(const uint8_t *marks, const bool *is_page_ready, uint32_t page);
 
 static inline void mark_node(const node_table *table, uint32_t index, uint8_t marks) {
-  if (__builtin_expect(!table->is_page_ready[index / PAGE_NODES], 0)) tgi_ready_page(table, index / PAGE_NODES);
+  if (__builtin_expect(!table->is_page_ready[index / PAGE_NODES], 0)) tgi_ready_page(*table, index / PAGE_NODES);
   table->marks[index] |= marks;
 }
 
@@ -36,5 +36,5 @@ static inline uint32_t marked_before(const node_table *table, uint32_t index) {
   while (index % PAGE_NODES) {
     if (table->marks[--index]) return index;
   }
-  return tgi_marked_before_page(table, index / PAGE_NODES);
+  return tgi_marked_before_page(table->marks, table->is_page_ready, index / PAGE_NODES);
 }

@@ -8,11 +8,11 @@
 // A mark is a handle to the last node before it, and is alive for as long as that node is.
 tg_mark tg_tape_mark(tg_tape *tape) {
   if (!tape) return (tg_mark){0};
-  return (tg_mark){tape->count - 1, (uint32_t)node_at(tape, tape->count - 1)->epoch};
+  return (tg_mark){tape->count - 1, node_at(tape, tape->count - 1)->epoch};
 }
 
 static bool check_mark(tg_tape *tape, tg_mark mark) {
-  const bool is_live = mark.index < tape->count && (uint32_t)node_at(tape, mark.index)->epoch == mark.epoch;
+  const bool is_live = mark.index < tape->count && node_at(tape, mark.index)->epoch == mark.epoch;
   if (is_live && mark.index + 1 >= tape->modes.floor) return true;
   if (is_live) tgi_fail(tape, TG_ERROR_ARGUMENT, "a callback may rewind only to a mark of its own");
   tgi_fail(tape, TG_ERROR_STALE, "the mark is stale: the tape was rewound past it, or it is another tape's");

@@ -7,7 +7,7 @@
 enum { FEW_INPUTS = 8 };
 
 void tgi_start_adjoint(const sweep *s, const node *y, const void *seed) {
-  adjoint *own = reach(s, y);
+  adjoint *own = reach(&s->adjoints, y);
   if (!y->is_scalar) own->buffer = new_adjoint(s->tape, y);
   if (!failed(s->tape)) tgi_store(s->tape, real_type(y->dtype), adjoint_of(s, y), seed, numel_of(y), false);
 }
@@ -33,7 +33,7 @@ static void end_loan(const loan *lent) {
 static gradient lend(const sweep *s, const node *x, const node *y, void **spent) {
   if (!is_wanted(s->way, x)) return (gradient){0};
   if (x->is_scalar || s->observer) return (gradient){new_adjoint(s->tape, x), false};
-  void **source = &reach(s, x)->buffer;
+  void **source = &reach(&s->adjoints, x)->buffer;
   const bool add = *source != NULL;
   if (!add && y->op->in_place && numel_of(x) == numel_of(y) && real_type(x->dtype) == real_type(y->dtype)) {
     source = spent;
@@ -44,7 +44,7 @@ static gradient lend(const sweep *s, const node *x, const node *y, void **spent)
 }
 
 static void take_back(const sweep *s, const node *x, gradient *from) {
-  adjoint *own = reach(s, x);
+  adjoint *own = reach(&s->adjoints, x);
   if (x->is_scalar || own->buffer) {
     tgi_store(s->tape, real_type(x->dtype), adjoint_of(s, x), from->data, numel_of(x), true);
   } else {
@@ -53,17 +53,53 @@ static void take_back(const sweep *s, const node *x, gradient *from) {
   }
 }
 
-void tgi_step_with_buffers(const sweep *s, const node *y) {
+// Whether one call of y's rule gives each wanted gradient: nothing is converted, summed or cut into tiles.
+static bool is_small_and_alike(const sweep *s, const node *y) {
+  if (!y->op->elementwise || y->input_count > 2 || y->is_scalar || y->dtype < TG_F32 || s->observer) return false;
+  bool fits = numel_of(y) <= SMALL_TENSOR && !is_target(s->way, y);
+  for (int i = 0; i < y->input_count; i++) {
+    const node *x = y->in[i];
+    fits &= x->dtype == y->dtype && (x->is_scalar ? !is_wanted(s->way, x) : numel_of(x) == numel_of(y));
+  }
+  return fits;
+}
+
+// The last input to need a buffer takes over y's.
+static void step_by_rule(const sweep *s, const node *y, void *grad) {
+  const struct elementwise *rule = y->op->elementwise;
+  const node *a = y->few_inputs[0], *b = y->few_inputs[y->input_count - 1];
+  kernel_call call = {0,
+                      numel_of(y),
+                      {data_of(a), data_of(b)},
+                      {a->is_scalar, b->is_scalar},
+                      data_of(y),
+                      grad,
+                      .slopes = rule->saves_slope ? *(void **)capture_of(y) : NULL};
+  const int end = is_wanted(s->way, b) ? y->input_count : 1;
+  for (; call.wanted < end; call.wanted++) {
+    const node *x = y->few_inputs[call.wanted];
+    if (!is_wanted(s->way, x)) continue;
+    void **sum = &reach(&s->adjoints, x)->buffer;
+    call.add = *sum != NULL;
+    if (!call.add) *sum = call.wanted == end - 1 ? grad : new_adjoint(s->tape, x);
+    call.out = *sum;
+    if (!call.out) break;
+    if (call.out != grad || !has_bit(y->op->unit_slopes, call.wanted))
+      rule->kernels[s->tape->isa][y->dtype == TG_F64]->on_arrays(&call);
+  }
+  if (call.out != grad) tgi_pool_give(s->tape, grad);
+  reach(&s->adjoints, y)->buffer = NULL;
+}
+
+__attribute__((noinline)) static void step_by_closure(const sweep *s, const node *y, const void *grad) {
   tg_tape *tape = s->tape;
-  const void *grad = adjoint_of(s, y);
-  if (!grad) return;
   gradient few[FEW_INPUTS];
   gradient *into = y->input_count <= FEW_INPUTS ? few : tgi_pool_take(tape, y->input_count, sizeof *into);
   if (!into) return;
   AT_EXIT(end_loan) loan lent = {tape, into, y->input_count};
   if (!y->is_scalar && !is_target(s->way, y)) {
-    lent.spent = reach(s, y)->buffer;
-    reach(s, y)->buffer = NULL;
+    lent.spent = reach(&s->adjoints, y)->buffer;
+    reach(&s->adjoints, y)->buffer = NULL;
   }
   if (s->rows && !s->observer && has_few_rows(y) && is_wanted(s->way, y->in[0])) {
     lent.count = 0;
@@ -89,5 +125,14 @@ void tgi_step_with_buffers(const sweep *s, const node *y) {
       if (each->adding) each->adding(each, s, y, i, grad, into[i].data);
     }
     take_back(s, y->in[i], &into[i]);
+  }
+}
+
+void tgi_step_with_buffers(const sweep *s, const node *y) {
+  void *grad = adjoint_of(s, y);
+  if (grad && is_small_and_alike(s, y)) {
+    step_by_rule(s, y, grad);
+  } else if (grad) {
+    step_by_closure(s, y, grad);
   }
 }

@@ -16,19 +16,9 @@ void tgi_add_grad(tg_tape *tape, variable *to, void *buffer) {
   tgi_pool_give(tape, buffer);
 }
 
-void tgi_add_scalar_grad(tg_tape *tape, variable *to, number_slot term) {
-  to->grad_bound = 0;
-  if (to->grad) {
-    tgi_store(tape, real_type(to->node->dtype), to->grad, &term, 1, true);
-  } else {
-    to->own_grad = term;
-    to->grad = &to->own_grad;
-  }
-}
-
 // ---- Reading and replacing. Only a trace records these as operations, on the variable as input 0. ----
 
-static void copy_sum(tg_tape *tape, variable *of, node *to) {
+static inline void copy_sum(tg_tape *tape, variable *of, node *to) {
   if (!of->grad && !(of->rows && tgi_whole_sum(tape, of))) {
     tgi_fill(data_of(to), to->dtype, numel_of(to), 0);
   } else if (of->grad == &of->own_grad && !to->has_body && to->dtype == real_type(to->dtype)) {

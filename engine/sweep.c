@@ -11,10 +11,12 @@ bool tgi_run_sweep(sweep *s, const node *y, const void *seed) {
   tgi_start_adjoint(s, y, seed);
 
   // Inputs come before their results, so by the time the loop gets to a node, its adjoint is complete.
-  for (uint32_t index = y->index; index && !failed(tape); index = marked_before(&s->adjoints, index)) {
+  const route way = *s->way;  // copies, which no closure can change
+  const node_table adjoints = s->adjoints;
+  for (uint32_t index = y->index; index && !failed(tape); index = marked_before(&adjoints, index)) {
     const node *n = node_at(tape, index);
-    if (is_target(s->way, n)) s->targets[s->target_count++] = index;
-    if (passes_on(s->way, n) && check_fresh(tape, n)) step(s, n);
+    if (is_target(&way, n)) s->targets[s->target_count++] = index;
+    if (passes_on(&way, n) && check_fresh(tape, n)) step(s, &way, &adjoints, n);
   }
   s->is_finished = !failed(tape);
   return s->is_finished;

@@ -26,9 +26,10 @@ bool tgi_run_sweep(sweep *s, const node *y, const void *seed);
 void tgi_close_sweep(sweep *s);
 
 // The place of x's adjoint, which holds 0 or no buffer if this is the first gradient to reach x.
-static inline adjoint *reach(const sweep *s, const node *x) {
-  mark_node(&s->adjoints, x->index, true);
-  return (adjoint *)s->adjoints.entries + x->index;
+static inline adjoint *reach(const node_table *adjoints, const node *x) {
+  const uint32_t index = x->index;
+  mark_node(adjoints, index, true);
+  return (adjoint *)adjoints->entries + index;
 }
 
 // The elements of x's adjoint, or null if it has none.

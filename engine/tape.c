@@ -43,7 +43,17 @@ void tgi_free_unused_chunks(tg_tape *tape) {
 
 node *tgi_push_number(tg_tape *tape, tg_dtype dtype) {
   if (tape->count == tape->capacity && !add_chunk(tape)) return NULL;
-  return append_node(tape, (node){.caller = tape->modes.call.caller, .dtype = dtype, .is_scalar = true});
+  node *n = append_node(tape, NULL, dtype, tape->modes.call.caller);
+  n->is_scalar = true;
+  n->value.f64 = 0;
+  return n;
+}
+
+static node *append_with_body(tg_tape *tape, node_body *body) {
+  node *n = append_node(tape, NULL, TG_BOOL, tape->modes.call.caller);
+  n->has_body = true;
+  n->body = body;
+  return n;
 }
 
 node *tgi_push_node(tg_tape *tape, size_t extra) {
@@ -55,7 +65,7 @@ node *tgi_push_node(tg_tape *tape, size_t extra) {
   }
   *body = (node_body){.shape = &tgi_scalar_shape, .arena_position = position};
   tape->last_body = tape->count;
-  return append_node(tape, (node){.body = body, .caller = tape->modes.call.caller, .has_body = true});
+  return append_with_body(tape, body);
 }
 
 void tgi_truncate(tg_tape *tape, uint32_t count) {
@@ -84,7 +94,7 @@ tg_tape *tg_tape_new(void) {
     tg_tape_free(tape);
     return NULL;
   }
-  append_node(tape, (node){.body = (node_body *)&NO_BODY, .has_body = true});
+  append_with_body(tape, (node_body *)&NO_BODY);
   tape->handler = tgi_print_error;
   ENTER(tape);
   tgi_choose_isa(tape);

@@ -43,13 +43,21 @@ static inline node *node_at(const tg_tape *tape, uint32_t index) {
   return &tape->chunks[index / CHUNK_NODES][index % CHUNK_NODES];
 }
 
-// Puts a node at the end, given room for it.
-static inline node *append_node(tg_tape *tape, node made) {
-  node *n = node_at(tape, tape->count);
-  made.in = n->few_inputs;
-  made.index = tape->count++;
-  made.epoch = tape->epoch;
-  *n = made;
+// Puts a node with no inputs or value at the end, given room for it.
+static inline node *append_node(tg_tape *tape, const operation *op, tg_dtype dtype, const void *caller) {
+  const uint32_t index = tape->count;
+  const uint64_t epoch = tape->epoch;
+  node *n = node_at(tape, index);
+  tape->count = index + 1;
+  n->op = op;
+  n->in = n->few_inputs;
+  n->caller = caller;
+  n->index = index;
+  n->input_count = 0;
+  n->epoch = (uint32_t)epoch;
+  n->era = (uint16_t)(epoch >> 32);
+  n->dtype = dtype;
+  n->flags = 0;
   return n;
 }
 

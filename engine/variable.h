@@ -39,8 +39,8 @@ static inline void note_overwrite(tg_tape *tape, variable *changed) {
 
 // The first of y's inputs that has been overwritten since y read it, or null.
 static inline const node *stale_input(const tg_tape *tape, const node *y) {
-  for (int i = 0; y->epoch < tape->last_overwrite && i < y->input_count; i++) {
-    if (variable_of(y->in[i]) && variable_of(y->in[i])->written > y->epoch) return y->in[i];
+  for (int i = 0; epoch_of(y) < tape->last_overwrite && i < y->input_count; i++) {
+    if (variable_of(y->in[i]) && variable_of(y->in[i])->written > epoch_of(y)) return y->in[i];
   }
   return NULL;
 }
@@ -78,4 +78,14 @@ static inline void tgi_add_sized_grad(tg_tape *tape, variable *to, void *term, d
   if (is_first) to->grad_bound = size;
 }
 // The same for a variable of rank 0.
-void tgi_add_scalar_grad(tg_tape *tape, variable *to, number_slot term);
+static inline void add_scalar_grad(variable *to, number_slot term) {
+  to->grad_bound = 0;
+  if (!to->grad) {
+    to->own_grad = term;
+    to->grad = &to->own_grad;
+  } else if (to->node->dtype == TG_F64) {
+    *(double *)to->grad += term.f64;
+  } else {
+    *(float *)to->grad += term.f32;
+  }
+}

@@ -11,7 +11,7 @@
 #include "tapegrad/derivatives.h"
 
 // NaN unless it is finite.
-static double size_of_gradient(const tg_tape *tape, const node *x, const void *data) {
+static inline double size_of_gradient(const tg_tape *tape, const node *x, const void *data) {
   if (!x->is_scalar) return data ? tgi_largest_size(tape, real_type(x->dtype), data, numel_of(x)) : 0;
   const double value = x->dtype == TG_F64 ? *(const double *)data : *(const float *)data;
   return isfinite(value) ? fabs(value) : NAN;
@@ -109,13 +109,13 @@ static void add_to_sums(sweep *s, double size) {
   for (; s->target_count; s->target_count--) {
     const node *x = node_at(s->tape, s->targets[s->target_count - 1]);
     variable *of = variable_of(x);
-    adjoint *own = reach(s, x);
+    adjoint *own = reach(&s->adjoints, x);
     if (!of) {
       drop_adjoint(s, x);
       continue;
     }
     if (x->is_scalar) {
-      tgi_add_scalar_grad(s->tape, of, own->value);
+      add_scalar_grad(of, own->value);
     } else {
       tgi_add_sized_grad(s->tape, of, own->buffer, isnan(size) ? 0 : size);
     }

@@ -5,7 +5,7 @@
 #include "engine/variable.h"
 #include "program/tracer.h"
 
-static uint64_t key_of(const node *x) { return (uint64_t)x->index << 32 | (uint32_t)x->epoch; }
+static uint64_t key_of(const node *x) { return (uint64_t)x->index << 32 | x->epoch; }
 static size_t bytes_in(const node *x) { return (size_t)numel_of(x) * size_of(x->dtype); }
 
 const traced_value *tgi_given_value(const tracer *t, const node *x) { return tgi_look_up(&t->values, key_of(x)); }
