@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include <cstdio>
+#include <memory>
 
 #include "tapegrad.h"
 
@@ -57,6 +58,18 @@ void explain_function(tg_tensor x) {
   tg_explain_function(x.tape, block, &x, 1, nullptr, view, TG_EXPLAIN_TEXT, nowhere);
 }
 
+void differentiate(const tg_tensor *inputs, tg_tensor *outputs, void *) {
+  outputs[0] = tg_derivative(loss(inputs[0]), inputs[0]);
+  maybe_throw();
+}
+
+void run_program(tg_tensor x) {
+  const std::unique_ptr<tg_program, void (*)(tg_program *)> program(tg_compile(x.tape, differentiate, 1, 1, nullptr),
+                                                                    tg_program_free);
+  tg_tensor slope;
+  tg_run(program.get(), &x, &slope);
+}
+
 void fail_in_a_handler(tg_tensor x) {
   tg_tape_on_error(
       x.tape, [](const char *, void *) { maybe_throw(); }, nullptr);
@@ -75,6 +88,7 @@ const struct {
     {"hvp", [](tg_tensor x) { tg_hvp(loss(x), x, x); }},
     {"explain", explain},
     {"explain_function", explain_function},
+    {"run", run_program},
     {"the error handler", fail_in_a_handler},
 };
 
