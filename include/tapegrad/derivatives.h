@@ -20,8 +20,9 @@ void tg_zero_grad(tg_tape *tape);
 
 // ---- Derivatives as tensors ----
 // These leave the sums alone. An x is a variable or anything recorded from one; a constant x is TG_ERROR_ARGUMENT, an
-// integer one TG_ERROR_DTYPE, and an x that y does not depend on gets zeros. While recording is on, the results can be
-// differentiated again; with it off, they are constants from the fast closures.
+// integer one TG_ERROR_DTYPE, and an x that y does not depend on gets zeros. If y was computed from x while recording
+// was off, that is TG_ERROR_ARGUMENT. While recording is on, the results can be differentiated again; with it off, they
+// are constants from the fast closures.
 
 // dy/dx, in x's shape. y has one element (TG_ERROR_SHAPE).
 tg_tensor tg_derivative(tg_tensor y, tg_tensor x);
