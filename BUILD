@@ -17,7 +17,7 @@ cc_library(
         "//grad/check",
         "//grad/explain",
         "//include",
-        "//program",
+        "//program/export",
         "//train",
     ],
 )

@@ -1,11 +1,15 @@
-// workloads [--width F] [--batch N] [--odd 1] [--seconds F] [--cpu-time] [--program] [--plan] NAME...
+// workloads [--width F] [--batch N] [--odd 1] [--seconds F] [--cpu-time] [--program] [--plan] [--forward]
+//           [--export-c FOLDER] NAME...
 //
 // Prints one JSON line a workload: the median microseconds of a step (forward, backward and update), the fastest and
 // the first step, the losses of the first, second and tenth, and the peak memory of the tape and of the process so far.
 // Each is timed for
 // --seconds. On a busy machine, --cpu-time leaves out the time that the process spends waiting for a core.
-// With --program the step is run by tg_run, and --plan lists its plan too.
+// With --program the step is run by tg_run, and --plan lists its plan too. With --forward, the step is a network's
+// prediction for one sample, and its norm stands for the loss. --export-c first writes the step as C, with its inputs.
 #include <getopt.h>
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -20,6 +24,7 @@ typedef struct {
   double seconds;
   clockid_t clock;
   bool as_program, shows_plan;
+  const char *export_c;
 } settings;
 
 typedef struct {
@@ -37,6 +42,7 @@ typedef struct {
 static void train(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
   trial *t = context;
   outputs[0] = model_loss(&t->net, inputs);
+  if (t->net.by.forward) return;
   tg_backward(outputs[0]);
   tg_step(t->optimizer);
 }
@@ -52,6 +58,12 @@ static tg_tensor differentiate_sum(trial *t) {
   return sum;
 }
 
+static double norm_of(const float *x, int64_t count) {
+  double sum = 0;
+  for (int64_t i = 0; i < count; i++) sum += (double)x[i] * x[i];
+  return sqrt(sum);
+}
+
 static double step(trial *t) {
   const tg_mark mark = tg_tape_mark(t->tape);
   tg_tensor loss;
@@ -62,7 +74,7 @@ static double step(trial *t) {
   } else {
     train(t->net.batch, &loss, t);
   }
-  const double value = tg_item(loss);
+  const double value = t->net.by.forward ? norm_of(tg_data_f32(loss), tg_numel(loss)) : tg_item(loss);
   tg_tape_rewind(t->tape, mark);
   return value;
 }
@@ -118,6 +130,19 @@ static tg_optimizer *optimizer_for(const trial *t) {
   return tg_adamw(t->tape, options);
 }
 
+// Writes model.h and model.c, and the bytes of each input as input0, input1, ...
+static void export_step(const trial *t, const char *folder) {
+  tg_export_c(t->program, t->net.batch, folder, "model");
+  for (int i = 0; i < t->net.input_count && tg_tape_status(t->tape) == TG_OK; i++) {
+    const tg_tensor x = t->net.batch[i];
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/input%d", folder, i);
+    FILE *out = fopen(path, "wb");
+    const bool written = out && fwrite(tg_data(x), tg_dtype_size(tg_dtype_of(x)) * (size_t)tg_numel(x), 1, out);
+    if (!out || fclose(out) != 0 || !written) tg_tape_fail(t->tape, TG_ERROR_FILE, "cannot write %s", path);
+  }
+}
+
 static bool run(const workload *what, const settings *how) {
   trial t = {what, tg_tape_new()};
   if (what->term) {
@@ -128,6 +153,8 @@ static bool run(const workload *what, const settings *how) {
     make_model(t.tape, what->loss, how->by, &t.net);
     t.optimizer = optimizer_for(&t);
     if (how->as_program) t.program = tg_compile(t.tape, train, t.net.input_count, 1, &t);
+    tg_tape_set_recording(t.tape, !how->by.forward);
+    if (how->export_c) export_step(&t, how->export_c);
   }
   if (t.scalars || t.optimizer) measure(&t, how);
   if (t.program && how->shows_plan) tg_print_program(t.program, stderr);
@@ -150,9 +177,11 @@ static const workload *find(const char *name) {
 }
 
 int main(int argc, char **argv) {
-  static const struct option OPTIONS[] = {
-      {"width", 1, NULL, 'w'},    {"batch", 1, NULL, 'b'},   {"odd", 1, NULL, 'o'},  {"seconds", 1, NULL, 's'},
-      {"cpu-time", 0, NULL, 'c'}, {"program", 0, NULL, 'p'}, {"plan", 0, NULL, 'l'}, {0}};
+  static const struct option OPTIONS[] = {{"width", 1, NULL, 'w'},    {"batch", 1, NULL, 'b'},
+                                          {"odd", 1, NULL, 'o'},      {"seconds", 1, NULL, 's'},
+                                          {"cpu-time", 0, NULL, 'c'}, {"program", 0, NULL, 'p'},
+                                          {"plan", 0, NULL, 'l'},     {"forward", 0, NULL, 'f'},
+                                          {"export-c", 1, NULL, 'e'}, {0}};
   settings how = {{1, 1, 0}, 1, CLOCK_MONOTONIC};
   bool ok = true;
   for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1; ok &= option != '?') {
@@ -161,14 +190,16 @@ int main(int argc, char **argv) {
     if (option == 'o') how.by.odd = strtol(optarg, NULL, 10) != 0;
     if (option == 's') how.seconds = strtod(optarg, NULL);
     if (option == 'c') how.clock = CLOCK_PROCESS_CPUTIME_ID;
-    how.as_program |= option == 'p' || option == 'l';
+    if (option == 'e') how.export_c = optarg;
+    how.by.forward |= option == 'f';
+    how.as_program |= option == 'p' || option == 'l' || option == 'e';
     how.shows_plan |= option == 'l';
   }
   ok &= how.by.width >= 0.125 && how.by.width <= 100 && how.by.batch >= 1 && how.by.batch <= 1000 && how.seconds > 0;
   if (!ok || optind == argc) {
     fputs(
         "usage: workloads [--width 0.125..100] [--batch 1..1000] [--odd 1] [--seconds F] [--cpu-time] [--program] "
-        "[--plan] NAME...\n",
+        "[--plan] [--forward] [--export-c FOLDER] NAME...\n",
         stderr);
     return 2;
   }

@@ -7,6 +7,7 @@
 typedef struct {
   double width;
   int batch, odd;
+  bool forward;  // a network takes one sample, has fixed statistics, and gives its prediction in place of a loss
 } scale;
 
 // How a tensor starts. Element i is around + size (2u - 1), or the class floor(classes u), where u hashes i and a seed.
@@ -17,7 +18,7 @@ typedef struct {
   bool variable;
 } draw;
 
-enum { MAX_PARAMS = 40, MAX_INPUTS = 4 };
+enum { MAX_PARAMS = 64, MAX_INPUTS = 4 };
 
 // A loss asks for its parameters and inputs as it goes, and gets the same ones in the same order at each step.
 typedef struct model model;
@@ -49,5 +50,7 @@ static inline tg_tensor labels(model *m, tg_dims shape, int64_t classes) {
 }
 
 static inline int64_t wide(const model *m, int size) { return (int64_t)(size * m->by.width) + m->by.odd; }
-static inline int64_t many(const model *m, int size) { return (int64_t)size * m->by.batch + m->by.odd; }
+static inline int64_t many(const model *m, int size) {
+  return m->by.forward ? 1 : (int64_t)size * m->by.batch + m->by.odd;
+}
 static inline int64_t fixed(const model *m, int size) { return size + m->by.odd; }

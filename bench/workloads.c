@@ -28,7 +28,10 @@ static tg_tensor layer_norm(model *m, tg_tensor x) {
 static tg_tensor batch_norm(model *m, tg_tensor x) {
   const int64_t channels = tg_shape(x).at[1];
   const tg_tensor weight = gain(m, channels);
-  return tg_batch_norm(x, TG_NONE, TG_NONE, weight, param(m, TG_DIMS(channels)), true, 0.1, EPS);
+  const tg_tensor bias = param(m, TG_DIMS(channels));
+  const tg_tensor mean = m->by.forward ? param(m, TG_DIMS(channels)) : TG_NONE;
+  const tg_tensor variance = m->by.forward ? gain(m, channels) : TG_NONE;
+  return tg_batch_norm(x, mean, variance, weight, bias, !m->by.forward, 0.1, EPS);
 }
 
 static tg_tensor conv(model *m, tg_tensor x, int64_t out, int size, int stride, int groups) {
@@ -42,12 +45,15 @@ static tg_tensor conv1d(model *m, tg_tensor x, int64_t out, int size, int dilati
 }
 
 static tg_tensor class_loss(model *m, tg_tensor logits) {
+  if (m->by.forward) return logits;
   const int64_t classes = last_size(logits);
   if (tg_shape(logits).count > 2) logits = tg_reshape(logits, TG_DIMS(-1, classes));
   return tg_cross_entropy(logits, labels(m, TG_DIMS(tg_shape(logits).at[0]), classes));
 }
 
-static tg_tensor squared_loss(model *m, tg_tensor y) { return tg_mse_loss(y, numbers(m, tg_shape(y))); }
+static tg_tensor squared_loss(model *m, tg_tensor y) {
+  return m->by.forward ? y : tg_mse_loss(y, numbers(m, tg_shape(y)));
+}
 
 // ---- Dense networks ----
 

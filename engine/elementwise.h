@@ -34,6 +34,9 @@ struct elementwise {
   void (*on_tape)(const struct recording_call *);
   void (*textbook)(const struct recording_call *);  // for an internal operation: its value as explanations show it
   int64_t (*integer)(const int64_t *operands);      // for TAKES_NUMBERS
+  // Its value in C, if that is one word of the vocabulary: an expression or a function's body, of x or of a, b and c.
+  const char *c;
+  const char *f32_c, *integer_c;  // the same, if f32 has a faster way; and for `integer`
   int arity;
   int parameters;  // how many of the last inputs are plain numbers in the public function, and have no slope
   bool gives_bool, saves_slope;

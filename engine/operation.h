@@ -24,6 +24,8 @@ typedef enum {
 #define RESULT 0x80000000U
 static inline bool has_bit(unsigned bits, int i) { return bits >> (i < 30 ? i : 30) & 1; }
 
+typedef struct c_writer c_writer;
+
 struct operation {
   const char *name;
   size_t capture_size;
@@ -52,6 +54,10 @@ struct operation {
   // For an operation that only copies: where y's elements lie in input 0, or where an input's lie in y.
   tensor_window (*read_window)(const node *y);
   tensor_window (*written_window)(const node *y, int input);
+
+  // For tg_export_c: writes what `forward` does in C, as ops/core/c_writer.h describes. An operation needs none if it
+  // is a view, only copies, or has an elementwise rule; any other without it is exported through its `definition`.
+  void (*write_c)(c_writer *w, const node *y);
 
   type_rule types;
   unsigned unpromoted;   // inputs that keep their own type, as indices and masks do

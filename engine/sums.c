@@ -91,7 +91,14 @@ static void clear_all(tg_tape *tape, resident *subject, double argument) {
   for (variable *each = tape->variables; each; each = each->older) tgi_clear_grad(tape, each);
 }
 
-const deferred_call tgi_zero_grad_call = {clear_all};
+static void record_clearing(tg_tape *tape, resident *subject, double argument) {
+  (void)subject, (void)argument;
+  trace *tracing = tape->modes.trace;
+  for (variable *each = tape->variables; each; each = each->older)
+    tracing->exporting->set_sum(tracing, each, (traced_sum){0});
+}
+
+const deferred_call tgi_zero_grad_call = {clear_all, .record = record_clearing};
 
 void tg_zero_grad(tg_tape *tape) {
   ENTER(tape);

@@ -15,9 +15,35 @@ typedef struct {
   void (*run)(tg_tape *tape, resident *subject, double argument);
   // Optional: shows what else it may change, so that it can be undone.
   void (*visit_changes)(resident *subject, memory_visitor visit, void *context);
+  // For an export: does the same with operations, on the sums that the trace follows.
+  void (*record)(tg_tape *tape, resident *subject, double argument);
 } deferred_call;
 
 typedef struct trace trace;
+
+// ---- Exported C has no tape, so what the tape keeps beside its tensors becomes tensors too ----
+
+// A variable's sum of gradients.
+typedef struct {
+  tg_tensor value;       // in real_type, or TG_NONE if there is none
+  tg_tensor is_present;  // a bool, if only the run can tell whether there is one; if there is not, the value is zeros
+} traced_sum;
+
+// An array that lasts from run to run, such as an optimiser's moment.
+typedef struct {
+  const variable *owner;  // or null
+  const char *name;
+  const tg_dims *shape;
+  tg_dtype dtype, stored;  // in the export, and at `data`
+  const void *data;        // its first value, or null for zeros
+} kept_array;
+
+typedef struct {
+  traced_sum (*sum_of)(trace *self, variable *of);
+  void (*set_sum)(trace *self, variable *of, traced_sum sum);
+  tg_tensor (*state_for)(trace *self, const kept_array *array);
+} export_hooks;
+
 struct trace {
   void (*recorded)(trace *self, const node *y);
   // During y's shape function: y is a view of x, or saves an array whose address belongs at `pointer`.
@@ -34,6 +60,8 @@ struct trace {
   void (*sweep)(trace *self, const route *way, const node *y, tg_tensor seed, node *const *targets, int count,
                 tg_tensor *results);
   void (*swept)(trace *self, const tg_tensor *results, int count);
+
+  const export_hooks *exporting;  // null for tg_run. An export has no closures: every gradient is a recorded one.
 };
 
 // Whether x's elements may be other when the program runs.

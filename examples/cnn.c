@@ -37,6 +37,7 @@ static tg_tensor loss(tg_tensor rows, const void *set) {
 int main(int argc, char **argv) {
   training_run run = {"cnn",
                       "Trains a convolutional network on Fashion-MNIST.",
+                      .offers_c = true,
                       .data = FASHION_MNIST,
                       .epochs = 10,
                       .batch_size = 64,
@@ -55,6 +56,6 @@ int main(int argc, char **argv) {
   fc2 = tg_linear_layer(tape, "fc2", HIDDEN, data.classes, plain);
 
   train(&run, data.train.count, 0.05, loss, &data.train);
-  print_accuracy(&data.test, classify);
+  test_and_export(&run, &data.test, classify);
   return close_run(&run);
 }

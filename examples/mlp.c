@@ -18,9 +18,13 @@ static void learn(const tg_tensor *rows, tg_tensor *loss, void *adam) {
 }
 
 int main(int argc, char **argv) {
-  training_run run = {
-      "mlp",       "Trains a perceptron on Fashion-MNIST.", .data = FASHION_MNIST, .epochs = 10, .batch_size = 64,
-      .rate = 1e-3};
+  training_run run = {"mlp",
+                      "Trains a perceptron on Fashion-MNIST.",
+                      .offers_c = true,
+                      .data = FASHION_MNIST,
+                      .epochs = 10,
+                      .batch_size = 64,
+                      .rate = 1e-3};
   tg_tape *tape = open_run(&run, argc, argv);
   data = load_images(&run);
 
@@ -41,6 +45,6 @@ int main(int argc, char **argv) {
   tg_program_free(program);
   end_training(&run);
 
-  print_accuracy(&data.test, classify);
+  test_and_export(&run, &data.test, classify);
   return close_run(&run);
 }

@@ -10,14 +10,14 @@ static table_data data;
 static tg_layer fc1, fc2, fc3;
 
 // [rows] of numbers, or [rows, classes] of logits
-static tg_tensor predict(tg_tensor rows) {
-  tg_tensor x = tg_index_select(data.inputs, 0, rows);
+static tg_tensor network(tg_tensor x) {
   x = tg_gelu(tg_linear(x, fc1.weight, fc1.bias));
   x = tg_gelu(tg_linear(x, fc2.weight, fc2.bias));
   x = tg_linear(x, fc3.weight, fc3.bias);
   return data.classes ? x : tg_reshape(x, TG_DIMS(-1));
 }
 
+static tg_tensor predict(tg_tensor rows) { return network(tg_index_select(data.inputs, 0, rows)); }
 static tg_tensor targets_at(tg_tensor rows) { return tg_index_select(data.targets, 0, rows); }
 
 static tg_tensor loss(tg_tensor batch, const void *train_rows) {
@@ -58,9 +58,10 @@ int main(int argc, char **argv) {
       {"totals", "yes|no", "whether the last row holds totals, to be left out", .text = &choice.totals},
       {0},
   };
-  training_run run = {
-      "tabular",   "Predicts one column of the CSV file --data from the others.", flags, .epochs = 50, .batch_size = 32,
-      .rate = 3e-3};
+  training_run run = {"tabular",    "Predicts one column of the CSV file --data from the others.",
+                      flags,        .offers_c = true,
+                      .epochs = 50, .batch_size = 32,
+                      .rate = 3e-3};
   tg_tape *tape = open_run(&run, argc, argv);
   data = load_table(&run, choice);
 
@@ -70,5 +71,6 @@ int main(int argc, char **argv) {
 
   train(&run, tg_numel(data.train_rows), 0.1, loss, &data.train_rows);
   report(tape);
+  if (run.export_c) export_table_model(&run, &data, network);
   return close_run(&run);
 }

@@ -108,7 +108,8 @@ static void add_pickers(const recorded_sweep *s, const node *x) {
 
 static void take_step(const recorded_sweep *s, const node *y, tg_tensor grad) {
   tg_tape *tape = s->tape;
-  const bool has_closure = s->step != tgi_recorded_step && !y->op->read_window;  // which adds just its part
+  const bool has_closure =  // which adds just its part
+      s->step != tgi_recorded_step && !tape->modes.trace->exporting && !y->op->read_window;
   if (y->op->recorded_together && !has_closure && check_fresh(tape, y)) {
     recorded_adjoint *whole = reach_recorded(s, y->in[0]->index);
     reach_recorded(s, y->index)->next_picker = whole->first_picker;

@@ -7,7 +7,6 @@ tg_library(
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     visibility = [
-        "//:__pkg__",
         "//program:__subpackages__",
         "//tests:__subpackages__",
     ],

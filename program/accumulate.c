@@ -6,7 +6,7 @@
 static bool is_addition(const plan_step *s) {
   if (s->kind != RULE_STEP || s->wanted != THE_VALUE || s->op->unit_slopes != ALL_INPUTS) return false;
   EACH_OPERAND(o, s) {
-    if (!is_whole(o) || !is_temporary(o->buffer)) return false;
+    if (!is_whole(o) || !is_temporary(o->buffer) || o->dtype < TG_F32) return false;
   }
   return s->operands[1].buffer != s->operands[2].buffer;
 }

@@ -7,11 +7,8 @@
 #include "ops/rule/rule.h"
 #include "program/tracer.h"
 
-// A constant on the tape that stands for what a step writes.
 static tg_tensor tensor_for(tracer *t, const operand *written, const tg_dims *shape) {
-  const node *n = written ? tgi_push_unknown(t->tape, written->dtype, shape) : NULL;
-  if (n) tgi_give_traced(t, n, (traced_value){written->buffer});
-  return n ? handle_of(t->tape, n) : invalid(t->tape);
+  return written ? tgi_tensor_for(t, (traced_value){written->buffer}, written->dtype, shape) : invalid(t->tape);
 }
 
 static int count_saved(const plan_step *maker) {
@@ -96,15 +93,18 @@ static bool traced_step(tg_tape *tape, const node *y, tg_tensor grad, const bool
   if (is_block(y->op)) {
     t->replays++;
     tgi_step_by_definition(tape, y, grad, wanted, shares, traced_step);
-  } else if (y->op->user || records_maps(y)) {
+  } else if (t->plan->is_for_export && !y->op->recorded && y->op->definition) {
+    tgi_step_by_definition(tape, y, grad, wanted, shares, traced_step);
+  } else if (y->op->user || records_maps(y) || (t->plan->is_for_export && !tgi_follows_rule(t, y))) {
     tgi_recorded_step(tape, y, tg_cast(grad, y->dtype), wanted, shares);
     for (int i = 0; i < y->input_count; i++) {
       if (!is_none(shares[i])) shares[i] = tg_cast(shares[i], real_type(y->in[i]->dtype));
     }
-  } else if (tgi_follows_rule(y)) {
+  } else if (tgi_follows_rule(t, y)) {
+    const plan_step *maker = t->plan->is_for_export ? NULL : value->maker;
     for (int i = 0; i < y->input_count; i++) {
       if (!wanted[i]) continue;
-      const tg_tensor wide = has_bit(y->op->unit_slopes, i) ? grad : rule_gradient(t, y, value->maker, i, upstream);
+      const tg_tensor wide = has_bit(y->op->unit_slopes, i) ? grad : rule_gradient(t, y, maker, i, upstream);
       shares[i] = tgi_sum_to(wide, shape_of(y->in[i]));
     }
   } else {
@@ -162,6 +162,11 @@ static node **find_leaves(tracer *t, const node *loss, int *count) {
   return leaves;
 }
 
+static void add_to_followed_sum(trace *self, variable *to, tg_tensor term) {
+  const traced_sum before = self->exporting->sum_of(self, to);
+  self->exporting->set_sum(self, to, (traced_sum){is_none(before.value) ? term : tg_add(before.value, term)});
+}
+
 static void backward(trace *self, const node *loss) {
   tracer *t = (tracer *)self;
   tg_tape *tape = t->tape;
@@ -181,9 +186,13 @@ static void backward(trace *self, const node *loss) {
     if (is_none(results[i]) || !variable_of(leaves[i])) continue;
     variable_of(leaves[i])->has_traced_sum = true;
     const node *found = node_of(tape, results[i]);
-    if (found && tgi_add_read(t, s, leaves[i], AS_VARIABLE, 0)) tgi_add_read(t, s, found, AS_GRAD, 0);
+    if (self->exporting) {
+      add_to_followed_sum(self, variable_of(leaves[i]), results[i]);
+    } else if (found && tgi_add_read(t, s, leaves[i], AS_VARIABLE, 0)) {
+      tgi_add_read(t, s, found, AS_GRAD, 0);
+    }
   }
-  tgi_append_step(t, s);
+  if (!self->exporting) tgi_append_step(t, s);
 }
 
 void tgi_set_sweep_hooks(trace *hooks) {

@@ -29,7 +29,9 @@ static plan_step *layer_before(const plan_step *user, const operand *y, const op
     if (o->role == AS_SAVED) return NULL;  // its closure needs what the weights were
   }
   const tg_dims *weight = shape_of(layer->node->in[WEIGHT]), *shape = layer->shape;
-  if (input_of_step(layer, WEIGHT)->dtype != y->dtype || (!is_linear && shape->count != weight->count)) return NULL;
+  if (input_of_step(layer, WEIGHT)->dtype != y->dtype || vector->dtype != y->dtype ||
+      (!is_linear && shape->count != weight->count))
+    return NULL;
   const axis_split split = tgi_split_at(shape, is_linear ? shape->count - 1 : 1);
   layout by_channel = {TG_DIMS(split.outer, split.size, split.inner), TG_DIMS(0, 1, 0)};
   tgi_simplify_layout(&by_channel);

@@ -128,7 +128,7 @@ void tgi_fuse_maps(plan *p) {
       needed |= writers | (o->writes ? readers : 0);
       near |= writers | (!o->layout || o->writes ? readers : 0);
     }
-    if (is_map(s) && s->operands->count >= FEWEST_FUSED) {
+    if (is_map(s) && (s->operands->count >= FEWEST_FUSED || p->is_for_export)) {
       add_map(&f, s, needed, near);
     } else {
       close_groups(&f, needed);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "engine/elementwise.h"
+#include "grad/replay.h"
 #include "ops/core/run.h"
 #include "ops/reduce/sum.h"
 #include "program/tracer.h"
@@ -65,7 +66,7 @@ buffer *tgi_trace_copy(tracer *t, const node *x, tg_dtype dtype) {
 
 operand *tgi_add_broadcast(tracer *t, plan_step *s, const node *x, int index, const tg_dims *shape, tg_dtype dtype) {
   operand *o =
-      x->dtype == dtype
+      x->dtype == dtype || t->plan->is_for_export
           ? tgi_add_read(t, s, x, AS_INPUT, index)
           : add_operand(s, (operand){tgi_trace_copy(t, x, dtype), 0, numel_of(x), .index = index, dtype, AS_INPUT});
   if (o && o->count != s->operands[0].count)
@@ -155,7 +156,8 @@ static bool has_empty_part(const node *y) {
   return found;
 }
 
-bool tgi_follows_rule(const node *y) {
+bool tgi_follows_rule(const tracer *t, const node *y) {
+  if (t->plan->is_for_export) return y->op->elementwise && numel_of(y);
   bool is_real = y->op->elementwise && rule_type(y) >= TG_F32;
   for (int i = 0; is_real && i < y->input_count; i++)
     is_real = y->in[i]->dtype == rule_type(y) || y->in[i]->dtype == TG_BOOL;
@@ -191,7 +193,7 @@ static bool is_made_of_windows(const node *y) {
 static bool lower_sum(tracer *t, const node *y, const operand *result) {
   unsigned chosen;
   double divisor;
-  if (y->dtype != TG_F32 || !tgi_is_sum(y, &chosen, &divisor)) return false;
+  if (y->dtype != TG_F32 || t->plan->is_for_export || !tgi_is_sum(y, &chosen, &divisor)) return false;
   const tg_dims *shape = shape_of(y->in[0]), kept = tgi_reduced_shape(shape, chosen, true);
   layout order = {*shape, tgi_broadcast_strides(&kept, shape)};
   tgi_simplify_layout(&order);
@@ -207,15 +209,15 @@ static bool lower_sum(tracer *t, const node *y, const operand *result) {
 
 // Returns the step that has y's saved arrays, if there is one.
 static plan_step *lower(tracer *t, const node *y, const operand *result) {
-  if (tgi_follows_rule(y)) return lower_rule(t, y, result);
-  if (has_empty_part(y)) return lower_forward(t, y, result);
+  if (tgi_follows_rule(t, y)) return lower_rule(t, y, result);
+  if (has_empty_part(y) && !(numel_of(y) && is_made_of_windows(y))) return lower_forward(t, y, result);
   if (y->op->read_window) {
     const tensor_window from = y->op->read_window(y);
     lower_copy(t, y, 0, result, NULL, &from);
   } else if (is_made_of_windows(y)) {
     for (int i = 0; i < y->input_count; i++) {
       const tensor_window to = y->op->written_window(y, i);
-      lower_copy(t, y, i, result, &to, NULL);
+      if (numel_of(y->in[i])) lower_copy(t, y, i, result, &to, NULL);
     }
   } else if (tgi_is_cast(y)) {
     lower_copy(t, y, 0, result, NULL, NULL);
@@ -223,6 +225,25 @@ static plan_step *lower(tracer *t, const node *y, const operand *result) {
     return lower_forward(t, y, result);
   }
   return NULL;
+}
+
+// ---- Definitions ----
+
+// A gradient that comes from the definition needs that one's values anyway.
+static bool is_exported_by_definition(const node *y) {
+  return y->op->definition && numel_of(y) && (!y->op->write_c || (y->needs_grad && !y->op->recorded));
+}
+
+static void lower_definition(tracer *t, const node *y) {
+  tg_tape *tape = t->tape;
+  t->saved_count = 0;
+  TEMPORARY_NODES(tape);
+  KEEP_MODES(tape);
+  tape->modes.call.caller = y->caller;
+  SCOPED tg_tensor *in = tgi_input_handles(tape, y);
+  const node *plain = in ? node_of(tape, y->op->definition(tape, y, in)) : NULL;
+  const traced_value *value = plain ? t->hooks.copy_of(&t->hooks, plain) : NULL;
+  if (value) tgi_give_traced(t, y, (traced_value){value->buffer, value->offset});
 }
 
 // ---- Hooks ----
@@ -233,10 +254,12 @@ static void recorded(trace *self, const node *y) {
   // What comes from constants alone is a constant, unless it only repeats one.
   bool is_fixed = !y->is_unknown && !(y->op->read_window && numel_of(y) > numel_of(y->in[0]));
   for (int i = 0; is_fixed && i < y->input_count; i++) is_fixed = tgi_is_fixed(t, y->in[i]);
-  if (t->is_muted || is_fixed || !y->op->forward) {
+  if (t->is_muted || is_fixed || !(y->op->forward || y->op->write_c)) {
     t->saved_count = 0;
   } else if (tgi_given_value(t, y)) {  // a view
     if (y->op->has_effect) lower_forward(t, y, NULL);
+  } else if (t->plan->is_for_export && is_exported_by_definition(y)) {
+    lower_definition(t, y);
   } else {
     buffer *own = tgi_new_buffer(t->plan, IN_ARENA, (size_t)numel_of(y) * size_of(y->dtype));
     const operand result = {own, 0, numel_of(y), .dtype = y->dtype, AS_RESULT, .writes = true};

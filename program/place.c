@@ -81,12 +81,14 @@ static bool can_overwrite(const plan_step *s, const plan_step *writer, const ope
   return true;
 }
 
-static buffer *spent_buffer(const plan_step *s, const plan_step *writer, const operand *written) {
+static tg_dtype arena_of(const plan *p, const operand *o) { return p->is_for_export ? o->dtype : 0; }
+
+static buffer *spent_buffer(const plan *p, const plan_step *s, const plan_step *writer, const operand *written) {
   const bool in_place = is_map(writer) || (writer->kind == CLOSURE_STEP && writer->op->in_place);
   if (!in_place || !is_whole(written) || written->role == AS_SAVED) return NULL;
   EACH_MEMBER(m, s) {
     EACH_OPERAND(o, m) {
-      if (can_overwrite(s, writer, written, o->buffer)) return o->buffer;
+      if (arena_of(p, o) == arena_of(p, written) && can_overwrite(s, writer, written, o->buffer)) return o->buffer;
     }
     if (m == writer) break;
   }
@@ -94,23 +96,24 @@ static buffer *spent_buffer(const plan_step *s, const plan_step *writer, const o
 }
 
 void tgi_place_buffers(plan *p) {
-  free_space space = {0};
+  free_space spaces[TG_F64 + 1] = {0};
   tgi_count_uses(p);
   EACH_STEP(s, p->steps) {
     EACH_MEMBER(m, s) EACH_OPERAND(o, m) {
       buffer *b = o->buffer;
       if (b->home != IN_ARENA || b->mark) continue;
-      buffer *spent = o->writes ? spent_buffer(s, m, o) : NULL;
-      b->offset = spent ? spent->offset : take_room(&space, room_for(b));
+      buffer *spent = o->writes ? spent_buffer(p, s, m, o) : NULL;
+      b->offset = spent ? spent->offset : take_room(&spaces[arena_of(p, o)], room_for(b));
       b->mark = PLACED;
       if (spent) spent->mark = PASSED_ON;
     }
     EACH_MEMBER(m, s) EACH_OPERAND(o, m) {
       buffer *b = o->buffer;
       if (b->home != IN_ARENA || b->mark != PLACED || b->last_use != s->position || !b->bytes) continue;
-      give_room(&space, (gap){b->offset, b->offset + room_for(b)});
+      give_room(&spaces[arena_of(p, o)], (gap){b->offset, b->offset + room_for(b)});
       b->mark = PASSED_ON;
     }
   }
-  p->arena_bytes = space.end;
+  p->arena_bytes = spaces->end;
+  for (int dtype = 0; dtype <= TG_F64; dtype++) p->typed_bytes[dtype] = spaces[dtype].end;
 }

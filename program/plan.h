@@ -13,6 +13,7 @@ typedef enum {
   IN_BLOCKS,    // nowhere as a whole: one fused step makes and uses it, a block at a time
   IN_PLAN,      // a constant that the function made
   IN_OUTER,     // a tensor that was on the tape before, such as a parameter
+  IN_EXPORT,    // an export's kept_array
   IN_INPUT,     // input `index` of this run
   IN_OUTPUT,    // output `index` of this run
   IN_GRADIENT,  // a pool buffer, which becomes a variable's sum as operand `index` of its last use
@@ -131,6 +132,7 @@ struct plan {
   outer_tensor *outers;
   bool recording, recording_after;
   bool differentiates;
+  bool is_for_export;      // it has no closures or SUM_STEP, and its maps convert what they read
   const char *why_called;  // if no list of steps can stand for the function: the reason
 
   plan_step *steps;
@@ -138,6 +140,7 @@ struct plan {
   uint32_t buffer_count, traced_steps;
   uint64_t draws;
   size_t arena_bytes;
+  size_t typed_bytes[TG_F64 + 1];  // an export has an arena for each type instead
 
   struct bound_plan *bound;  // see bind.h
 };

@@ -94,7 +94,7 @@ static bool check_outers(const plan *p) {
   return true;
 }
 
-void tgi_improve_plan(plan *p) {
+static void improve(plan *p) {
   static void (*const PASSES[])(plan *) = {tgi_merge_repeats, tgi_read_through,  tgi_drop_unused, tgi_fold_into_weights,
                                            tgi_drop_unused,   tgi_write_through, tgi_accumulate,  tgi_hand_over_results,
                                            tgi_fuse_maps,     tgi_place_buffers};
@@ -103,7 +103,7 @@ void tgi_improve_plan(plan *p) {
 
 static plan *make_plan(tg_program *program, const tg_tensor *inputs) {
   plan *p = tgi_trace(program->tape, &program->what, inputs);
-  if (p && !p->why_called) tgi_improve_plan(p);
+  if (p && !p->why_called) improve(p);
   if (p && !p->why_called && !failed(p->tape)) tgi_bind_plan(p);
   if (!failed(program->tape)) return p;
   tgi_free_plan(p);
@@ -129,8 +129,7 @@ static plan *plan_for(tg_program *program, const tg_tensor *inputs) {
   return p;
 }
 
-// A plan knows each input as a tensor apart from all others, with no history. Gradients would notice otherwise.
-static bool inputs_are_apart(const plan *p, const tg_tensor *inputs) {
+bool tgi_inputs_are_apart(const plan *p, const tg_tensor *inputs) {
   for (int i = 0; i < p->input_count; i++) {
     const node *x = live_node(p->tape, inputs[i]);
     if (!x || !(x->needs_grad || variable_of(x))) continue;
@@ -182,8 +181,8 @@ static void run(tg_program *program, const tg_tensor *inputs, tg_tensor *outputs
   tg_tape *tape = program->tape;
   const bool may_plan = !tape->modes.trapping && !tape->modes.trace && !tape->modes.replaying;
   const plan *p = may_plan ? plan_for(program, inputs) : NULL;
-  const bool has_run =
-      p && !p->why_called && inputs_are_apart(p, inputs) && ready_arena(program, p) && tgi_run_plan(p, inputs, outputs);
+  const bool has_run = p && !p->why_called && tgi_inputs_are_apart(p, inputs) && ready_arena(program, p) &&
+                       tgi_run_plan(p, inputs, outputs);
   if (!has_run && !failed(tape)) call_function(program, inputs, outputs);
 }
 

@@ -16,5 +16,5 @@ static inline tg_tape *tape_of_program(const tg_program *program) { return progr
 
 // False, with the tape failed, unless there is a list of live inputs.
 bool tgi_check_inputs(const tg_program *program, const tg_tensor *inputs);
-// Runs the passes, up to the buffers' places.
-void tgi_improve_plan(plan *p);
+// A plan knows each input as a tensor apart from all others, with no history. Gradients would notice otherwise.
+bool tgi_inputs_are_apart(const plan *p, const tg_tensor *inputs);

@@ -91,12 +91,15 @@ static plan *trace_once(tg_tape *tape, const procedure *what, const tg_tensor *i
   p->input_count = what->input_count;
   p->output_count = what->output_count;
   p->recording = tape->modes.recording;
+  p->is_for_export = what->exporter != NULL;
+  t.exporter = what->exporter;
   t.end = &p->steps;
   t.boundary = tape->count;
   t.first_draw = tape->random.counter;
   tgi_set_value_hooks(&t.hooks);
   tgi_set_step_hooks(&t.hooks);
   tgi_set_sweep_hooks(&t.hooks);
+  if (t.exporter) t.exporter->begin(&t);
 
   KEEP_MODES_AND_RANDOM(tape);
   tape->modes.trace = &t.hooks;
@@ -104,6 +107,7 @@ static plan *trace_once(tg_tape *tape, const procedure *what, const tg_tensor *i
   tg_tensor *outputs = handles + what->input_count;
   for (int i = 0; i < what->input_count; i++) handles[i] = stand_in_for(&t, live_node(tape, inputs[i]), i);
   if (!failed(tape)) call_traced(&t, what, handles, outputs);
+  if (t.exporter && !failed(tape)) t.exporter->end(&t);
   for (int i = 0; i < what->output_count; i++) add_output(&t, outputs[i], i);
   if (failed(tape)) return NULL;
   p->draws = tape->random.counter - t.first_draw;

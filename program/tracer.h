@@ -14,10 +14,13 @@ struct traced_value {
 
 enum { MOST_SAVED = 8 };
 
+typedef struct trace_extension trace_extension;
+
 typedef struct {
   trace hooks;  // first, so that one points to the other
   tg_tape *tape;
   plan *plan;
+  trace_extension *exporter;
   plan_step **end;    // of its list
   uint32_t boundary;  // nodes below it are outer ones
   uint64_t first_draw;
@@ -56,12 +59,14 @@ operand *tgi_add_read(tracer *t, plan_step *s, const node *x, operand_role role,
 operand *tgi_add_broadcast(tracer *t, plan_step *s, const node *x, int index, const tg_dims *shape, tg_dtype dtype);
 operand *tgi_add_written(tracer *t, plan_step *s, tg_dtype dtype, int64_t count, operand_role role, int index);
 
+// A constant on the tape that stands for these elements.
+tg_tensor tgi_tensor_for(tracer *t, traced_value value, tg_dtype dtype, const tg_dims *shape);
 // A new buffer with x's present elements, as `dtype`.
 buffer *tgi_trace_copy(tracer *t, const node *x, tg_dtype dtype);
 // A copy of y and its inputs for a step to run, with no elements yet.
 node *tgi_private_node(tracer *t, const node *y);
 // Whether y's steps are those of its rule.
-bool tgi_follows_rule(const node *y);
+bool tgi_follows_rule(const tracer *t, const node *y);
 // The type that its rule computes in.
 static inline tg_dtype rule_type(const node *y) { return y->in[y->input_count - 1]->dtype; }
 
@@ -71,10 +76,16 @@ void tgi_set_sweep_hooks(trace *hooks);
 
 // ---- The whole ----
 
+// What an export does before and after each call of the function: see program/export/sums.c.
+struct trace_extension {
+  void (*begin)(tracer *t), (*end)(tracer *t);
+};
+
 typedef struct {
   tg_procedure f;
   void *context;
   int input_count, output_count;
+  trace_extension *exporter;  // null for tg_run
 } procedure;
 
 // Traces the function twice, and leaves the tape as it was. The plan has been through no pass.

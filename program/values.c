@@ -82,6 +82,12 @@ const traced_value *tgi_value_of(tracer *t, const node *x) {
   return failed(t->tape) ? NULL : tgi_given_value(t, x);
 }
 
+tg_tensor tgi_tensor_for(tracer *t, traced_value value, tg_dtype dtype, const tg_dims *shape) {
+  const node *n = failed(t->tape) ? NULL : tgi_push_unknown(t->tape, dtype, shape);
+  if (n) tgi_give_traced(t, n, value);
+  return n ? handle_of(t->tape, n) : invalid(t->tape);
+}
+
 // ---- Hooks ----
 
 static void views(trace *self, const node *y, const node *x, int64_t first) {

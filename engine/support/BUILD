@@ -1,4 +1,4 @@
-# What several packages above the engine share: checks on options, and escaping for markup.
+# What several packages above the engine share: checks on options, escaping for markup, and replacing files.
 
 load("//tools:rules.bzl", "tg_library")
 
@@ -8,6 +8,7 @@ tg_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//grad:__subpackages__",
+        "//program:__subpackages__",
         "//tests:__subpackages__",
         "//train:__subpackages__",
     ],

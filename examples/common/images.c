@@ -44,14 +44,17 @@ image_data load_images(training_run *run) {
   return (image_data){train_set, test_set, shape.at[1], shape.at[2], (int64_t)tg_item(tg_max(train_set.labels)) + 1};
 }
 
-tg_tensor images_at(const image_set *set, tg_tensor rows) {
-  const tg_tensor pixels = tg_index_select(tg_reshape(set->pixels, TG_DIMS(set->count, -1)), 0, rows);
+static tg_tensor standardised(tg_tensor pixels) {
   return tg_mul_scalar(tg_sub_scalar(pixels, PIXEL_MEAN), 1 / PIXEL_DEVIATION);
+}
+
+tg_tensor images_at(const image_set *set, tg_tensor rows) {
+  return standardised(tg_index_select(tg_reshape(set->pixels, TG_DIMS(set->count, -1)), 0, rows));
 }
 
 tg_tensor labels_at(const image_set *set, tg_tensor rows) { return tg_index_select(set->labels, 0, rows); }
 
-void print_accuracy(const image_set *set, tg_tensor (*classify)(tg_tensor images)) {
+static void print_accuracy(const image_set *set, classifier classify) {
   tg_tape *tape = set->pixels.tape;
   const tg_batches batches = {set->count, 100, .in_order = true};
   const tg_mark mark = tg_tape_mark(tape);
@@ -63,4 +66,13 @@ void print_accuracy(const image_set *set, tg_tensor (*classify)(tg_tensor images
   }
   check(tape);
   printf("test accuracy: %.2f%%\n", 100 * right / (double)set->count);
+}
+
+static void classify_bytes(const tg_tensor *pixels, tg_tensor *logits, void *classify) {
+  *logits = (*(classifier *)classify)(standardised(tg_reshape(*pixels, TG_DIMS(1, -1))));
+}
+
+void test_and_export(const training_run *run, const image_set *set, classifier classify) {
+  print_accuracy(set, classify);
+  if (run->export_c) export_c(run, classify_bytes, tg_select(set->pixels, 0, 0), (void *)&classify);
 }

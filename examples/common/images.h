@@ -23,5 +23,7 @@ image_data load_images(training_run *run);
 tg_tensor images_at(const image_set *set, tg_tensor rows);
 tg_tensor labels_at(const image_set *set, tg_tensor rows);
 
-// Prints "test accuracy: NN.NN%" for a function from images to [rows, classes].
-void print_accuracy(const image_set *set, tg_tensor (*classify)(tg_tensor images));
+// From images to logits [rows, classes].
+typedef tg_tensor (*classifier)(tg_tensor images);
+// Prints "test accuracy: NN.NN%". With --export-c, it also writes the classifier, for the bytes of one image.
+void test_and_export(const training_run *run, const image_set *set, classifier classify);

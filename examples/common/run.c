@@ -39,6 +39,9 @@ static void read_flags(training_run *run, int argc, char **argv) {
   };
   flag *end = flags;
   while (end->name) end++;
+  if (run->offers_c) {
+    *end++ = (flag){"export-c", "FOLDER", "at the end, write the model as plain C", .text = &run->export_c};
+  }
   for (const flag *own = run->own_flags; own && own->name; own++) *end++ = *own;
   parse_flags(argc, argv, run->name, run->about, flags);
 }
@@ -109,6 +112,15 @@ static void check_writable(const char *path) {
   if (!allowed || access(place.folder, W_OK) != 0) quit("cannot write %s: %s", path, strerror(errno));
 }
 
+static void make_folder(const char *path) {
+  char file[PATH_MAX];
+  if (mkdir(path, 0777) != 0 && errno != EEXIST) quit("cannot make %s: %s", path, strerror(errno));
+  for (const char *ending = "ch"; *ending; ending++) {
+    snprintf(file, sizeof file, "%s/model.%c", path, *ending);
+    check_writable(file);
+  }
+}
+
 // Better to find out now than after training.
 static void check_outputs(const training_run *run) {
   const char *const paths[] = {run->data, run->save, run->export, run->curve};
@@ -120,6 +132,7 @@ static void check_outputs(const training_run *run) {
     if (taken) quit("%s is named twice, and one use would overwrite the other", paths[i]);
   }
   if (run->save_every && !run->save) quit("--save-every needs --save FILE");
+  if (run->export_c) make_folder(run->export_c);
 }
 
 tg_tape *open_run(training_run *run, int argc, char **argv) {
@@ -245,6 +258,14 @@ void train(training_run *run, int64_t samples, double weight_decay, batch_loss l
   }
   tg_program_free(program);
   end_training(run);
+}
+
+void export_c(const training_run *run, tg_procedure function, tg_tensor input, void *context) {
+  tg_program *program = tg_compile(run->tape, function, 1, 1, context);
+  tg_export_c(program, &input, run->export_c, "model");
+  tg_program_free(program);
+  check(run->tape);
+  printf("wrote model.h and model.c in %s\n", run->export_c);
 }
 
 int close_run(training_run *run) {

@@ -11,10 +11,11 @@ typedef struct {
   const char *name, *about;
   const flag *own_flags;
   bool follower;  // a process that prints and saves nothing, since another does
+  bool offers_c;  // it has the flag --export-c
   const char *data;
   int64_t epochs, batch_size, seed;
   double rate;
-  const char *save, *resume, *export, *curve;
+  const char *save, *resume, *export, *export_c, *curve;
   int64_t save_every;
 
   // Set by open_run and start_training.
@@ -42,6 +43,9 @@ void end_training(training_run *run);
 // Those three around the loop that examples/mlp.c spells out: AdamW with a warm-up, cosine decay and clipping.
 typedef tg_tensor (*batch_loss)(tg_tensor rows, const void *data);
 void train(training_run *run, int64_t samples, double weight_decay, batch_loss loss, const void *data);
+
+// Writes model.h and model.c in the folder run->export_c, for a function of one input like this one.
+void export_c(const training_run *run, tg_procedure function, tg_tensor input, void *context);
 
 // Exits if the tape has an error, which it has printed already.
 void check(const tg_tape *tape);

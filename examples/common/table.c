@@ -15,6 +15,7 @@ typedef struct {
   bool at_inputs;  // the target has been read
   int count;
   tg_tensor parts[MOST_COLUMNS + 1];  // of the inputs, each [rows, some]
+  table_column columns[MOST_COLUMNS];
 } table_reader;
 
 static char character_in(const char *text, const char *flag_name) {
@@ -140,22 +141,22 @@ static tg_tensor read_numbers(table_reader *r, const char *role, const char *con
   return tg_cast(tg_div(tg_sub(x, mean), deviation), TG_F32);
 }
 
-static tg_tensor read_labels(const table_reader *r, const char *name, int *count) {
-  tg_names classes;
-  const tg_tensor labels = tg_read_csv_classes(r->run->tape, r->run->data, name, r->format, &classes);
+static tg_tensor read_labels(const table_reader *r, const char *name, tg_names *classes) {
+  const tg_tensor labels = tg_read_csv_classes(r->run->tape, r->run->data, name, r->format, classes);
   check_reading(r);
   note_data(r->run, labels);
-  *count = classes.count;
   return labels;
 }
 
 static void add_text_column(table_reader *r, const char *name) {
-  int count;
-  const tg_tensor labels = read_labels(r, name, &count);
+  table_column column = {name};
+  const tg_tensor labels = read_labels(r, name, &column.labels);
+  const int count = column.labels.count;
   if (count > MOST_CATEGORIES || count > r->rows / 2) {
     printf("leaving out \"%s\", whose %d different texts are too many to be categories\n", name, count);
   } else {
     r->parts[r->count++] = tg_cast(tg_one_hot(labels, count), TG_F32);
+    r->columns[r->data.column_count++] = column;
   }
 }
 
@@ -188,19 +189,23 @@ static void read_inputs(table_reader *r, const tg_csv_columns *columns, bool cho
     }
   }
   if (number_count) r->parts[r->count++] = read_numbers(r, "inputs", numbers, number_count);
+  for (int i = 0; i < number_count; i++) r->columns[r->data.column_count++] = (table_column){numbers[i]};
+  r->data.columns = r->columns;
   if (!r->count) quit("there is no column to predict \"%s\" from", target);
   r->data.inputs = tg_concat(r->parts, r->count, 1);
 }
 
 static void read_target(table_reader *r, const char *name, bool classify) {
   table_data *data = &r->data;
+  data->target.name = name;
   if (!classify) {
     data->targets = tg_reshape(read_numbers(r, "target", &name, 1), TG_DIMS(-1));
     data->target_deviation = tg_item(tg_find_param(r->run->tape, "target.deviation"));
     printf("regression of \"%s\" (--classify takes its numbers as classes)\n", name);
     return;
   }
-  data->targets = read_labels(r, name, &data->classes);
+  data->targets = read_labels(r, name, &data->target.labels);
+  data->classes = data->target.labels.count;
   if (data->classes < 2 || data->classes > MOST_CLASSES) {
     quit("\"%s\" has %d different values, and classes must number 2 to %d", name, data->classes, MOST_CLASSES);
   }

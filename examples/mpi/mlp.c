@@ -22,6 +22,7 @@ int main(int argc, char **argv) {
   training_run run = {"mpi",
                       "Trains a perceptron on Fashion-MNIST, with each batch shared among MPI ranks.",
                       .follower = rank != 0,
+                      .offers_c = true,
                       .data = FASHION_MNIST,
                       .epochs = 10,
                       .batch_size = 256,
@@ -50,7 +51,7 @@ int main(int argc, char **argv) {
   tg_program_free(program);
   end_training(&run);
 
-  if (rank == 0) print_accuracy(&data.test, classify);
+  if (rank == 0) test_and_export(&run, &data.test, classify);
   tg_replicas_free(replicas);
   MPI_Finalize();
   return close_run(&run);

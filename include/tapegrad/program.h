@@ -32,6 +32,18 @@ tg_status tg_run(tg_program *program, const tg_tensor *inputs, tg_tensor *output
 // Lists the latest plan: its passes, what each fuses, and its memory. TG_ERROR_ARGUMENT before the first run.
 tg_status tg_print_program(const tg_program *program, FILE *out);
 
+// Writes FOLDER/NAME.h and FOLDER/NAME.c, which do what tg_run does for inputs of these shapes and types, in C99 that
+// needs no library but libm. It makes the folder if there is none, and leaves the tape as it was.
+//
+//   typedef struct { ... } NAME_state;  // all that changes, scratch included
+//   void NAME_init(NAME_state *state);  // as things stood at the export
+//   int NAME_run(NAME_state *state, const float *input0, const int64_t *input1, float *output0);  // 0 for success
+//
+// NAME_run has one pointer for each input and then each output, of that tensor's type. See docs/exporting.md.
+// TG_ERROR_ARGUMENT for a name that is no C identifier, or an operation that has no C, which is named with its line.
+// TG_ERROR_FILE if a file cannot be written; neither is then replaced.
+tg_status tg_export_c(tg_program *program, const tg_tensor *inputs, const char *folder, const char *name);
+
 // May come before or after tg_tape_free.
 void tg_program_free(tg_program *program);
 

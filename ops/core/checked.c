@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ops/core/c_writer.h"
 #include "ops/core/rows.h"
 #include "ops/core/run.h"
 
@@ -27,9 +28,21 @@ static void checked_forward(tg_tape *tape, node *y) {
   tgi_convert(data_of(y), y->dtype, x.from, y->dtype, numel_of(y));
 }
 
+static void checked_c(c_writer *w, const node *y) {
+  const integer_rule *rule = capture_of(y);
+  C_INPUTS(w, "x");
+  C_SIZES(w, {"COUNT", numel_of(y)});
+  tgi_c(w, "for (int i = 0; i < COUNT; i++) {\nconst int64_t value = y[i] = x[i];\n");
+  if (rule->least > INT64_MIN) tgi_c(w, "if (value < %" PRId64 ") return $bad_index;\n", rule->least);
+  if (rule->most < INT64_MAX) tgi_c(w, "if (value > %" PRId64 ") return $bad_index;\n", rule->most);
+  if (rule->why_not) tgi_c(w, "if (value == %" PRId64 ") return $bad_value;\n", rule->excluded);
+  tgi_c(w, "}\n");
+}
+
 OPERATION(checked_op) = {.name = "checked_integers",
                          .shape = checked_shape,
                          .forward = checked_forward,
+                         .write_c = checked_c,
                          .capture_size = sizeof(integer_rule),
                          .types = TAKES_ANY,
                          .refuses_values = true,

@@ -39,14 +39,33 @@ RULE(mish_slope_rule)(const call *k) { unary(k, v_mish_slope, mish_curvature); }
 
 TEXTBOOK_1(mish_slope_textbook, v_add(v_tanh(v_softplus(x)), v_mul(v_mul(x, v_sech2(v_softplus(x))), v_sigmoid(x))))
 
-OPERATION(sigmoid_op) = {.name = "sigmoid", SAVING_SLOPE(sigmoid_rule)};
-OPERATION(softplus_op) = {.name = "softplus", ELEMENTWISE(softplus_rule, .arity = 1)};
+// Values in exported C.
+static const char SIGMOID_C[] =
+    "const $real small = $exp(-fabs$f(x));\n"
+    "return $choose(x < 0, small, 1) / (1 + small);\n";
+
+static const char SOFTSIGN_C[] = "$choose(isinf(x), copysign$f(1, x), x / (1 + fabs$f(x)))";
+
+static const char MISH_C[] =
+    "const $real e = $exp($choose(x > 21, 21, x)), top = e * (e + 2);\n"
+    "return $mul_or_zero(x, top / (top + 2));\n";
+
+static const char MISH_SLOPE_C[] =
+    "const $real s = $softplus(x);\n"
+    "return $tanh(s) + $mul_or_zero(x, $sech2(s) * $sigmoid(x));\n";
+
+OPERATION(sigmoid_op) = {.name = "sigmoid", SAVING_SLOPE(sigmoid_rule, .c = SIGMOID_C)};
+OPERATION(softplus_op) = {
+    .name = "softplus",
+    ELEMENTWISE(softplus_rule, .arity = 1, .c = "$choose(x > 0, x, 0) + log1p$f($exp(-fabs$f(x)))")};
 OPERATION(log_sigmoid_op) = {.name = "log_sigmoid", ELEMENTWISE(log_sigmoid_rule, .arity = 1)};
 OPERATION(silu_op) = {.name = "silu", SAVING_SLOPE(silu_rule)};
-OPERATION(softsign_op) = {.name = "softsign", ELEMENTWISE(softsign_rule, .arity = 1)};
-OPERATION(mish_op) = {.name = "mish", ELEMENTWISE(mish_rule, .arity = 1)};
+OPERATION(softsign_op) = {.name = "softsign", ELEMENTWISE(softsign_rule, .arity = 1, .c = SOFTSIGN_C)};
+OPERATION(mish_op) = {.name = "mish", ELEMENTWISE(mish_rule, .arity = 1, .c = MISH_C)};
 OPERATION(mish_slope_op) = {
-    .name = "mish_slope", ELEMENTWISE(mish_slope_rule, .arity = 1, .textbook = mish_slope_textbook), .internal = true};
+    .name = "mish_slope",
+    ELEMENTWISE(mish_slope_rule, .arity = 1, .textbook = mish_slope_textbook, .c = MISH_SLOPE_C),
+    .internal = true};
 
 tg_tensor tg_sigmoid(tg_tensor x) { return run_unary(&sigmoid_op, x); }
 tg_tensor tg_softplus(tg_tensor x) { return run_unary(&softplus_op, x); }

@@ -56,28 +56,41 @@ static void sub_backward(tg_tape *tape, const node *y, const void *grad, const g
   if (!was_broadcast && into[1].data) tgi_elementwise_backward(tape, y, grad, (const gradient[]){{0}, into[1]});
 }
 
+// Values in exported C.
+static const char DIV_OR_ZERO_C[] = "$choose((a == 0) | (fabs$f(b) == ($real)INFINITY), 0, a / b)";
+
 OPERATION(add_op) = {.name = "add",
                      .unit_slopes = ALL_INPUTS,
-                     VALUES(add_rule, .arity = 2, .integer = add_integers),
+                     VALUES(add_rule, .arity = 2, .integer = add_integers, .c = "a + b",
+                            .integer_c = "(int64_t)((uint64_t)a + (uint64_t)b)"),
                      .backward = add_backward,
                      SLOPES,
                      .types = TAKES_NUMBERS};
 OPERATION(sub_op) = {.name = "sub",
                      .unit_slopes = INPUT(0),
-                     VALUES(sub_rule, .arity = 2, .integer = sub_integers),
+                     VALUES(sub_rule, .arity = 2, .integer = sub_integers, .c = "a - b",
+                            .integer_c = "(int64_t)((uint64_t)a - (uint64_t)b)"),
                      .backward = sub_backward,
                      SLOPES,
                      .types = TAKES_NUMBERS};
 OPERATION(mul_op) = {.name = "mul",
                      .factors = ALL_INPUTS,
-                     ELEMENTWISE(mul_rule, .arity = 2, .integer = mul_integers),
+                     ELEMENTWISE(mul_rule, .arity = 2, .integer = mul_integers, .c = "a * b",
+                                 .integer_c = "(int64_t)((uint64_t)a * (uint64_t)b)"),
                      .types = TAKES_NUMBERS};
-OPERATION(neg_op) = {.name = "neg", ELEMENTWISE(neg_rule, .arity = 1, .integer = neg_integer), .types = TAKES_NUMBERS};
-OPERATION(div_op) = {.name = "div", .factors = INPUT(0), ELEMENTWISE(div_rule, .arity = 2)};
-OPERATION(mul_or_zero_op) = {
-    .name = "mul_or_zero", .factors = ALL_INPUTS, ELEMENTWISE(mul_or_zero_rule, .arity = 2), .internal = true};
-OPERATION(div_or_zero_op) = {
-    .name = "div_or_zero", .factors = INPUT(0), ELEMENTWISE(div_or_zero_rule, .arity = 2), .internal = true};
+OPERATION(neg_op) = {
+    .name = "neg",
+    ELEMENTWISE(neg_rule, .arity = 1, .integer = neg_integer, .c = "-x", .integer_c = "(int64_t)(0 - (uint64_t)x)"),
+    .types = TAKES_NUMBERS};
+OPERATION(div_op) = {.name = "div", .factors = INPUT(0), ELEMENTWISE(div_rule, .arity = 2, .c = "a / b")};
+OPERATION(mul_or_zero_op) = {.name = "mul_or_zero",
+                             .factors = ALL_INPUTS,
+                             ELEMENTWISE(mul_or_zero_rule, .arity = 2, .c = "$choose((a == 0) | (b == 0), 0, a * b)"),
+                             .internal = true};
+OPERATION(div_or_zero_op) = {.name = "div_or_zero",
+                             .factors = INPUT(0),
+                             ELEMENTWISE(div_or_zero_rule, .arity = 2, .c = DIV_OR_ZERO_C),
+                             .internal = true};
 
 tg_tensor tg_add(tg_tensor a, tg_tensor b) { return run_binary(&add_op, a, b); }
 tg_tensor tg_sub(tg_tensor a, tg_tensor b) { return run_binary(&sub_op, a, b); }

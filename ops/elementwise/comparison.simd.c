@@ -24,16 +24,23 @@ static int64_t gt_integers(const int64_t *x) { return x[0] > x[1]; }
 static int64_t ge_integers(const int64_t *x) { return x[0] >= x[1]; }
 static int64_t where_integers(const int64_t *x) { return x[0] ? x[1] : x[2]; }
 
-OPERATION(eq_op) = {.name = "eq", PREDICATE(eq_rule, .arity = 2, .integer = eq_integers)};
-OPERATION(ne_op) = {.name = "ne", PREDICATE(ne_rule, .arity = 2, .integer = ne_integers)};
-OPERATION(lt_op) = {.name = "lt", PREDICATE(lt_rule, .arity = 2, .integer = lt_integers)};
-OPERATION(le_op) = {.name = "le", PREDICATE(le_rule, .arity = 2, .integer = le_integers)};
-OPERATION(gt_op) = {.name = "gt", PREDICATE(gt_rule, .arity = 2, .integer = gt_integers)};
-OPERATION(ge_op) = {.name = "ge", PREDICATE(ge_rule, .arity = 2, .integer = ge_integers)};
-OPERATION(where_op) = {.name = "where",
-                       ELEMENTWISE(where_rule, .arity = 3, .integer = where_integers),
-                       .types = TAKES_NUMBERS,
-                       .unpromoted = 1 << 0};
+OPERATION(eq_op) = {.name = "eq",
+                    PREDICATE(eq_rule, .arity = 2, .integer = eq_integers, .c = "a == b", .integer_c = "a == b")};
+OPERATION(ne_op) = {.name = "ne",
+                    PREDICATE(ne_rule, .arity = 2, .integer = ne_integers, .c = "a != b", .integer_c = "a != b")};
+OPERATION(lt_op) = {.name = "lt",
+                    PREDICATE(lt_rule, .arity = 2, .integer = lt_integers, .c = "a < b", .integer_c = "a < b")};
+OPERATION(le_op) = {.name = "le",
+                    PREDICATE(le_rule, .arity = 2, .integer = le_integers, .c = "a <= b", .integer_c = "a <= b")};
+OPERATION(gt_op) = {.name = "gt",
+                    PREDICATE(gt_rule, .arity = 2, .integer = gt_integers, .c = "a > b", .integer_c = "a > b")};
+OPERATION(ge_op) = {.name = "ge",
+                    PREDICATE(ge_rule, .arity = 2, .integer = ge_integers, .c = "a >= b", .integer_c = "a >= b")};
+OPERATION(where_op) = {
+    .name = "where",
+    ELEMENTWISE(where_rule, .arity = 3, .integer = where_integers, .c = "$choose(a, b, c)", .integer_c = "a ? b : c"),
+    .types = TAKES_NUMBERS,
+    .unpromoted = 1 << 0};
 
 tg_tensor tg_eq(tg_tensor a, tg_tensor b) { return run_binary(&eq_op, a, b); }
 tg_tensor tg_ne(tg_tensor a, tg_tensor b) { return run_binary(&ne_op, a, b); }

@@ -35,16 +35,27 @@ RULE(exp_quotient_rule)(const call *k) { binary(k, v_exp_quotient, exp_quotient_
 TEXTBOOK_2(logaddexp_slope_textbook, v_sigmoid(v_sub(a, b)))
 TEXTBOOK_2(exp_quotient_textbook, v_exp(v_div(a, b)))
 
-OPERATION(exp_op) = {.name = "exp", ELEMENTWISE(exp_rule, .arity = 1)};
-OPERATION(exp2_op) = {.name = "exp2", ELEMENTWISE(exp2_rule, .arity = 1)};
-OPERATION(expm1_op) = {.name = "expm1", ELEMENTWISE(expm1_rule, .arity = 1)};
-OPERATION(logaddexp_op) = {.name = "logaddexp", ELEMENTWISE(logaddexp_rule, .arity = 2)};
-OPERATION(logaddexp_slope_op) = {.name = "logaddexp_slope",
-                                 ELEMENTWISE(logaddexp_slope_rule, .arity = 2, .textbook = logaddexp_slope_textbook),
-                                 .internal = true};
+// Values in exported C.
+static const char EXP_F32_C[] =
+    "int32_t n;\n"
+    "const $real e = 1 + $exp_parts($choose(x > 89, 89, $choose(x > -104, x, 0)), &n);\n"
+    "return $choose(x > -104, e * $power_of_two(n / 2) * $power_of_two(n - n / 2), $choose(x < 0, 0, x));\n";
+
+static const char LOGADDEXP_C[] = "$choose(a > b, a, b) + log1p$f($exp(-fabs$f($choose(a == b, 0, a - b))))";
+
+static const char LOGADDEXP_SLOPE_C[] = "$choose(a == -($real)INFINITY, 0, $sigmoid($choose(a == b, 0, a - b)))";
+
+OPERATION(exp_op) = {.name = "exp", ELEMENTWISE(exp_rule, .arity = 1, .c = "exp$f(x)", .f32_c = EXP_F32_C)};
+OPERATION(exp2_op) = {.name = "exp2", ELEMENTWISE(exp2_rule, .arity = 1, .c = "exp2$f(x)")};
+OPERATION(expm1_op) = {.name = "expm1", ELEMENTWISE(expm1_rule, .arity = 1, .c = "expm1$f(x)")};
+OPERATION(logaddexp_op) = {.name = "logaddexp", ELEMENTWISE(logaddexp_rule, .arity = 2, .c = LOGADDEXP_C)};
+OPERATION(logaddexp_slope_op) = {
+    .name = "logaddexp_slope",
+    ELEMENTWISE(logaddexp_slope_rule, .arity = 2, .textbook = logaddexp_slope_textbook, .c = LOGADDEXP_SLOPE_C),
+    .internal = true};
 OPERATION(exp_quotient_op) = {
     .name = "exp_quotient",
-    ELEMENTWISE(exp_quotient_rule, .arity = 2, .parameters = 1, .textbook = exp_quotient_textbook),
+    ELEMENTWISE(exp_quotient_rule, .arity = 2, .parameters = 1, .textbook = exp_quotient_textbook, .c = "$exp(a / b)"),
     .internal = true};
 
 tg_tensor tg_exp(tg_tensor x) { return run_unary(&exp_op, x); }

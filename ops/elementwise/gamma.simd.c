@@ -15,10 +15,20 @@ RULE(polygamma_rule)(const call *k) { binary(k, v_polygamma, polygamma_slope, NU
 
 #if !IN_KERNELS
 
-OPERATION(lgamma_op) = {.name = "lgamma", ELEMENTWISE(lgamma_rule, .arity = 1)};
-OPERATION(digamma_op) = {.name = "digamma", ELEMENTWISE(digamma_rule, .arity = 1)};
+// Values in exported C.
+static const char POLYGAMMA_C[] =
+    "if (isnan(a) || a == -($real)INFINITY) return NAN;\n"
+    "const $real s = b + 1, sign = (int)s % 2 ? -1 : 1;\n"
+    "$real factor = sign;\n"
+    "for (int k = 2; k <= (int)b; k++) factor *= ($real)k;\n"
+    "if (a >= 0) return factor * $hurwitz_zeta(s, a);\n"
+    "const $real below = $hurwitz_zeta(s, fabs$f(ceil$f(a) - a)) - $hurwitz_zeta(s, 1 - a);\n"
+    "return factor * ($hurwitz_zeta(s, a - floor$f(a)) + sign * below);\n";
+
+OPERATION(lgamma_op) = {.name = "lgamma", ELEMENTWISE(lgamma_rule, .arity = 1, .c = "lgamma$f(x)")};
+OPERATION(digamma_op) = {.name = "digamma", ELEMENTWISE(digamma_rule, .arity = 1, .c = "$polygamma(x, 0)")};
 OPERATION(polygamma_op) = {
-    .name = "polygamma", ELEMENTWISE(polygamma_rule, .arity = 2, .parameters = 1), .internal = true};
+    .name = "polygamma", ELEMENTWISE(polygamma_rule, .arity = 2, .parameters = 1, .c = POLYGAMMA_C), .internal = true};
 
 tg_tensor tg_lgamma(tg_tensor x) { return run_unary(&lgamma_op, x); }
 tg_tensor tg_digamma(tg_tensor x) { return run_unary(&digamma_op, x); }

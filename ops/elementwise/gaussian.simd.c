@@ -61,20 +61,49 @@ TEXTBOOK_1(gelu_cubic_textbook,
            v_mul(v_named("sqrt(2/pi)", GELU_LINEAR), v_add(x, v_mul(v_number(0.044715), v_pow(x, v_number(3))))))
 TEXTBOOK_1(gelu_tanh_slope_textbook, gelu_tanh_slope_formula(x))
 
-OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_rule, .arity = 1)};
-OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_rule, .arity = 1)};
-OPERATION(erfinv_op) = {.name = "erfinv", ELEMENTWISE(erfinv_rule, .arity = 1)};
-OPERATION(normal_cdf_op) = {.name = "normal_cdf", ELEMENTWISE(normal_cdf_rule, .arity = 1), .internal = true};
-OPERATION(normal_pdf_op) = {.name = "normal_pdf", ELEMENTWISE(normal_pdf_rule, .arity = 1), .internal = true};
+// Values in exported C.
+static const char ERFINV_C[] =
+    "const $real size = fabs$f(x), alpha = 0.147$f;\n"
+    "if (size == 1) return x * ($real)INFINITY;\n"
+    "const $real depth = size < 0.5$f ? -log1p$f(-size * size) : -log$f((1 - size) * (1 + size));\n"
+    "const $real half = 0.63661977236758134$f / alpha - depth / 2;\n"
+    "$real y = sqrt$f(depth / alpha / (sqrt$f(half * half + depth / alpha) + half));\n"
+    "for (int step = 0; step < 3; step++) {\n"
+    "const $real excess = size < 0.5$f ? erf$f(y) - size : (1 - size) - erfc$f(y);\n"
+    "const $real newton = excess * exp$f(y * y) / 1.1283791670955126$f;\n"
+    "y -= newton / (1 + y * newton);\n"
+    "}\n"
+    "return copysign$f(y, x);\n";
+
+static const char GELU_CUBIC_C[] = "x * (0.79788456080286536$f + 0.035677408136300125$f * x * x)";
+
+static const char GELU_TANH_SLOPE_C[] =
+    "const $real u = $gelu_cubic(x), rate = 0.79788456080286536$f + 0.10703222440890037$f * x * x;\n"
+    "return $sigmoid(2 * u) + $mul_or_zero(x * rate / 2, $sech2(u));\n";
+
+OPERATION(erf_op) = {.name = "erf", ELEMENTWISE(erf_rule, .arity = 1, .c = "erf$f(x)")};
+OPERATION(erfc_op) = {.name = "erfc", ELEMENTWISE(erfc_rule, .arity = 1, .c = "erfc$f(x)")};
+OPERATION(erfinv_op) = {.name = "erfinv", ELEMENTWISE(erfinv_rule, .arity = 1, .c = ERFINV_C)};
+OPERATION(normal_cdf_op) = {.name = "normal_cdf",
+                            ELEMENTWISE(normal_cdf_rule, .arity = 1, .c = "erfc$f(x * -0.70710678118654752$f) / 2"),
+                            .internal = true};
+OPERATION(normal_pdf_op) = {.name = "normal_pdf",
+                            ELEMENTWISE(normal_pdf_rule, .arity = 1, .c = "$exp(x / -2 * x) * 0.39894228040143268$f"),
+                            .internal = true};
 OPERATION(gelu_op) = {.name = "gelu", SAVING_SLOPE(gelu_rule)};
-OPERATION(gelu_slope_op) = {
-    .name = "gelu_slope", ELEMENTWISE(gelu_slope_rule, .arity = 1, .textbook = gelu_slope_textbook), .internal = true};
+OPERATION(gelu_slope_op) = {.name = "gelu_slope",
+                            ELEMENTWISE(gelu_slope_rule, .arity = 1, .textbook = gelu_slope_textbook,
+                                        .c = "$normal_cdf(x) + $mul_or_zero(x, $normal_pdf(x))"),
+                            .internal = true};
 OPERATION(gelu_cubic_op) = {
-    .name = "gelu_cubic", ELEMENTWISE(gelu_cubic_rule, .arity = 1, .textbook = gelu_cubic_textbook), .internal = true};
+    .name = "gelu_cubic",
+    ELEMENTWISE(gelu_cubic_rule, .arity = 1, .textbook = gelu_cubic_textbook, .c = GELU_CUBIC_C),
+    .internal = true};
 OPERATION(gelu_tanh_op) = {.name = "gelu_tanh", ELEMENTWISE(gelu_tanh_rule, .arity = 1)};
-OPERATION(gelu_tanh_slope_op) = {.name = "gelu_tanh_slope",
-                                 ELEMENTWISE(gelu_tanh_slope_rule, .arity = 1, .textbook = gelu_tanh_slope_textbook),
-                                 .internal = true};
+OPERATION(gelu_tanh_slope_op) = {
+    .name = "gelu_tanh_slope",
+    ELEMENTWISE(gelu_tanh_slope_rule, .arity = 1, .textbook = gelu_tanh_slope_textbook, .c = GELU_TANH_SLOPE_C),
+    .internal = true};
 
 tg_tensor tg_erf(tg_tensor x) { return run_unary(&erf_op, x); }
 tg_tensor tg_erfc(tg_tensor x) { return run_unary(&erfc_op, x); }

@@ -33,13 +33,24 @@ RULE(atanh_rule)(const call *k) { unary(k, v_atanh, atanh_slope); }
 
 #if !IN_KERNELS
 
-OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_rule, .arity = 1), .reads = RESULT};
-OPERATION(cosh_op) = {.name = "cosh", ELEMENTWISE(cosh_rule, .arity = 1)};
-OPERATION(tanh_op) = {.name = "tanh", SAVING_SLOPE(tanh_rule)};
-OPERATION(sech2_op) = {.name = "sech2", SAVING_SLOPE(sech2_rule), .internal = true};
-OPERATION(asinh_op) = {.name = "asinh", ELEMENTWISE(asinh_rule, .arity = 1)};
-OPERATION(acosh_op) = {.name = "acosh", ELEMENTWISE(acosh_rule, .arity = 1)};
-OPERATION(atanh_op) = {.name = "atanh", ELEMENTWISE(atanh_rule, .arity = 1)};
+// Values in exported C.
+static const char TANH_F32_C[] =
+    "int32_t n;\n"
+    "const $real part = $exp_parts($choose(fabsf(x) < 20, -2 * fabsf(x), -40), &n);\n"
+    "const $real excess = $power_of_two(n) * part + ($power_of_two(n) - 1); // e^(-2 |x|) - 1\n"
+    "return $choose(x != x, x, copysignf(excess / (excess + 2), x));\n";
+
+static const char SECH2_C[] =
+    "const $real e = $exp(-2 * fabs$f(x));\n"
+    "return 4 * e / (1 + e) / (1 + e);\n";
+
+OPERATION(sinh_op) = {.name = "sinh", ELEMENTWISE(sinh_rule, .arity = 1, .c = "sinh$f(x)"), .reads = RESULT};
+OPERATION(cosh_op) = {.name = "cosh", ELEMENTWISE(cosh_rule, .arity = 1, .c = "cosh$f(x)")};
+OPERATION(tanh_op) = {.name = "tanh", SAVING_SLOPE(tanh_rule, .c = "tanh$f(x)", .f32_c = TANH_F32_C)};
+OPERATION(sech2_op) = {.name = "sech2", SAVING_SLOPE(sech2_rule, .c = SECH2_C), .internal = true};
+OPERATION(asinh_op) = {.name = "asinh", ELEMENTWISE(asinh_rule, .arity = 1, .c = "asinh$f(x)")};
+OPERATION(acosh_op) = {.name = "acosh", ELEMENTWISE(acosh_rule, .arity = 1, .c = "acosh$f(x)")};
+OPERATION(atanh_op) = {.name = "atanh", ELEMENTWISE(atanh_rule, .arity = 1, .c = "atanh$f(x)")};
 
 tg_tensor tg_sinh(tg_tensor x) { return run_unary(&sinh_op, x); }
 tg_tensor tg_cosh(tg_tensor x) { return run_unary(&cosh_op, x); }

@@ -36,11 +36,14 @@ RULE(xlogy_rule)(const call *k) { binary(k, xlogy_value, xlogy_slope_a, xlogy_sl
 
 #if !IN_KERNELS
 
-OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_rule, .arity = 1)};
-OPERATION(log2_op) = {.name = "log2", ELEMENTWISE(log2_rule, .arity = 1)};
-OPERATION(log10_op) = {.name = "log10", ELEMENTWISE(log10_rule, .arity = 1)};
-OPERATION(log1p_op) = {.name = "log1p", ELEMENTWISE(log1p_rule, .arity = 1)};
-OPERATION(logit_op) = {.name = "logit", ELEMENTWISE(logit_rule, .arity = 1)};
+// Values in exported C.
+static const char LOGIT_C[] = "fabs$f(2 * x - 1) < 0.5$f ? 2 * atanh$f(2 * x - 1) : log$f(x / (1 - x))";
+
+OPERATION(log_op) = {.name = "log", ELEMENTWISE(log_rule, .arity = 1, .c = "log$f(x)")};
+OPERATION(log2_op) = {.name = "log2", ELEMENTWISE(log2_rule, .arity = 1, .c = "log2$f(x)")};
+OPERATION(log10_op) = {.name = "log10", ELEMENTWISE(log10_rule, .arity = 1, .c = "log10$f(x)")};
+OPERATION(log1p_op) = {.name = "log1p", ELEMENTWISE(log1p_rule, .arity = 1, .c = "log1p$f(x)")};
+OPERATION(logit_op) = {.name = "logit", ELEMENTWISE(logit_rule, .arity = 1, .c = LOGIT_C)};
 OPERATION(xlogy_op) = {.name = "xlogy", .factors = INPUT(0), ELEMENTWISE(xlogy_rule, .arity = 2)};
 
 tg_tensor tg_log(tg_tensor x) { return run_unary(&log_op, x); }

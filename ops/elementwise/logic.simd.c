@@ -28,7 +28,9 @@ static int64_t or_integers(const int64_t *x) { return x[0] || x[1]; }
 static int64_t xor_integers(const int64_t *x) { return !x[0] != !x[1]; }
 
 OPERATION(isnan_op) = {.name = "isnan", PREDICATE(isnan_rule, .arity = 1, .integer = never)};
-OPERATION(isinf_op) = {.name = "isinf", PREDICATE(isinf_rule, .arity = 1, .integer = never)};
+OPERATION(isinf_op) = {
+    .name = "isinf",
+    PREDICATE(isinf_rule, .arity = 1, .integer = never, .c = "isinf(x) != 0", .integer_c = "(void)x, 0")};
 OPERATION(not_op) = {.name = "logical_not", PREDICATE(logical_not_rule, .arity = 1, .integer = not_integer)};
 OPERATION(and_op) = {.name = "logical_and", PREDICATE(logical_and_rule, .arity = 2, .integer = and_integers)};
 OPERATION(or_op) = {.name = "logical_or", PREDICATE(logical_or_rule, .arity = 2, .integer = or_integers)};

@@ -50,21 +50,39 @@ static int64_t remainder_integers(const int64_t *x) {
   return rest && (rest < 0) != (x[1] < 0) ? rest + x[1] : rest;
 }
 
-OPERATION(sign_op) = {
-    .name = "sign", ELEMENTWISE(sign_rule, .arity = 1, .integer = sign_integer), .types = TAKES_NUMBERS};
+// Values in exported C.
+static const char REMAINDER_C[] =
+    "const $real rest = fmod$f(a, b);\n"
+    "return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;\n";
+static const char REMAINDER_INTEGER_C[] =
+    "const int64_t rest = b == 0 || b == -1 ? 0 : a % b;\n"
+    "return rest && (rest < 0) != (b < 0) ? rest + b : rest;\n";
+
+OPERATION(sign_op) = {.name = "sign",
+                      ELEMENTWISE(sign_rule, .arity = 1, .integer = sign_integer, .c = "($real)((x > 0) - (x < 0))",
+                                  .integer_c = "(x > 0) - (x < 0)"),
+                      .types = TAKES_NUMBERS};
 OPERATION(floor_op) = {
-    .name = "floor", ELEMENTWISE(floor_rule, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
-OPERATION(ceil_op) = {
-    .name = "ceil", ELEMENTWISE(ceil_rule, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
-OPERATION(round_op) = {
-    .name = "round", ELEMENTWISE(round_rule, .arity = 1, .integer = same_integer), .types = TAKES_NUMBERS};
-OPERATION(abs_op) = {.name = "abs", ELEMENTWISE(abs_rule, .arity = 1, .integer = abs_integer), .types = TAKES_NUMBERS};
+    .name = "floor",
+    ELEMENTWISE(floor_rule, .arity = 1, .integer = same_integer, .c = "floor$f(x)", .integer_c = "x"),
+    .types = TAKES_NUMBERS};
+OPERATION(ceil_op) = {.name = "ceil",
+                      ELEMENTWISE(ceil_rule, .arity = 1, .integer = same_integer, .c = "ceil$f(x)", .integer_c = "x"),
+                      .types = TAKES_NUMBERS};
+OPERATION(round_op) = {.name = "round",
+                       ELEMENTWISE(round_rule, .arity = 1, .integer = same_integer, .c = "rint$f(x)", .integer_c = "x"),
+                       .types = TAKES_NUMBERS};
+OPERATION(abs_op) = {.name = "abs",
+                     ELEMENTWISE(abs_rule, .arity = 1, .integer = abs_integer, .c = "fabs$f(x)",
+                                 .integer_c = "x < 0 ? (int64_t)(0 - (uint64_t)x) : x"),
+                     .types = TAKES_NUMBERS};
 OPERATION(maximum_op) = {
     .name = "maximum", ELEMENTWISE(maximum_rule, .arity = 2, .integer = maximum_integers), .types = TAKES_NUMBERS};
 OPERATION(minimum_op) = {
     .name = "minimum", ELEMENTWISE(minimum_rule, .arity = 2, .integer = minimum_integers), .types = TAKES_NUMBERS};
 OPERATION(remainder_op) = {.name = "remainder",
-                           ELEMENTWISE(remainder_rule, .arity = 2, .integer = remainder_integers),
+                           ELEMENTWISE(remainder_rule, .arity = 2, .integer = remainder_integers, .c = REMAINDER_C,
+                                       .integer_c = REMAINDER_INTEGER_C),
                            .types = TAKES_NUMBERS};
 OPERATION(clamp_op) = {.name = "clamp", ELEMENTWISE(clamp_rule, .arity = 3, .parameters = 2)};
 

@@ -33,14 +33,26 @@ RULE(atan2_slope_rule)(const call *k) { binary(k, v_atan2_slope, atan2_slope_aa,
 TEXTBOOK_2(hypot_slope_textbook, v_div(a, v_hypot(a, b)))
 TEXTBOOK_2(atan2_slope_textbook, v_div(b, v_add(v_square(a), v_square(b))))
 
-OPERATION(hypot_op) = {.name = "hypot", ELEMENTWISE(hypot_rule, .arity = 2)};
-OPERATION(hypot_slope_op) = {.name = "hypot_slope",
-                             ELEMENTWISE(hypot_slope_rule, .arity = 2, .textbook = hypot_slope_textbook),
-                             .internal = true};
-OPERATION(atan2_op) = {.name = "atan2", ELEMENTWISE(atan2_rule, .arity = 2)};
-OPERATION(atan2_slope_op) = {.name = "atan2_slope",
-                             ELEMENTWISE(atan2_slope_rule, .arity = 2, .textbook = atan2_slope_textbook),
-                             .internal = true};
+// Values in exported C.
+static const char HYPOT_SLOPE_C[] =
+    "if (isinf(a) || isinf(b)) a = isinf(a) ? $sign(a) : 0 * a, b = isinf(b) ? $sign(b) : 0 * b;\n"
+    "const $real scale = $safe_scale(fmax$f(fabs$f(a), fabs$f(b)));\n"
+    "return $div_or_zero(a * scale, hypot$f(a * scale, b * scale));\n";
+
+static const char ATAN2_SLOPE_C[] =
+    "const $real scale = $safe_scale($choose(fabs$f(a) > fabs$f(b), fabs$f(a), fabs$f(b)));\n"
+    "return $div_or_zero(b * scale, $square(a * scale) + $square(b * scale)) * scale;\n";
+
+OPERATION(hypot_op) = {.name = "hypot", ELEMENTWISE(hypot_rule, .arity = 2, .c = "hypot$f(a, b)")};
+OPERATION(hypot_slope_op) = {
+    .name = "hypot_slope",
+    ELEMENTWISE(hypot_slope_rule, .arity = 2, .textbook = hypot_slope_textbook, .c = HYPOT_SLOPE_C),
+    .internal = true};
+OPERATION(atan2_op) = {.name = "atan2", ELEMENTWISE(atan2_rule, .arity = 2, .c = "atan2$f(a, b)")};
+OPERATION(atan2_slope_op) = {
+    .name = "atan2_slope",
+    ELEMENTWISE(atan2_slope_rule, .arity = 2, .textbook = atan2_slope_textbook, .c = ATAN2_SLOPE_C),
+    .internal = true};
 
 tg_tensor tg_hypot(tg_tensor a, tg_tensor b) { return run_binary(&hypot_op, a, b); }
 tg_tensor tgi_hypot_slope(tg_tensor a, tg_tensor b) { return run_binary(&hypot_slope_op, a, b); }

@@ -59,24 +59,39 @@ TEXTBOOK_1(one_minus_square_textbook, v_sub(v_number(1), v_square(x)))
 TEXTBOOK_2(pow_slope_a_textbook, v_mul(b, v_pow(a, v_sub(b, v_number(1)))))
 TEXTBOOK_2(pow_slope_b_textbook, v_mul(v_pow(a, b), v_log(a)))
 
+// Values in exported C.
+static const char POW_INTEGER_C[] =
+    "if (b < 0 && a != 1 && a != -1) return 0;\n"
+    "uint64_t power = 1, base = (uint64_t)a;\n"
+    "for (uint64_t exponent = (uint64_t)b; exponent; exponent /= 2, base *= base) power *= exponent % 2 ? base : 1;\n"
+    "return (int64_t)power;\n";
+
+static const char POW_SLOPE_B_C[] = "a == 0 && b == 0 ? 0 : $mul_or_zero(log$f(a), $pow(a, b))";
+
 OPERATION(reciprocal_op) = {.name = "reciprocal", ELEMENTWISE(reciprocal_rule, .arity = 1)};
-OPERATION(sqrt_op) = {.name = "sqrt", ELEMENTWISE(sqrt_rule, .arity = 1)};
+OPERATION(sqrt_op) = {.name = "sqrt", ELEMENTWISE(sqrt_rule, .arity = 1, .c = "sqrt$f(x)")};
 OPERATION(rsqrt_op) = {.name = "rsqrt", ELEMENTWISE(rsqrt_rule, .arity = 1)};
-OPERATION(square_op) = {
-    .name = "square", ELEMENTWISE(square_rule, .arity = 1, .integer = square_integer), .types = TAKES_NUMBERS};
-OPERATION(one_minus_square_op) = {.name = "one_minus_square",
-                                  ELEMENTWISE(one_minus_square_rule, .arity = 1, .textbook = one_minus_square_textbook),
-                                  .internal = true};
+OPERATION(square_op) = {.name = "square",
+                        ELEMENTWISE(square_rule, .arity = 1, .integer = square_integer, .c = "x * x",
+                                    .integer_c = "(int64_t)((uint64_t)x * (uint64_t)x)"),
+                        .types = TAKES_NUMBERS};
+OPERATION(one_minus_square_op) = {
+    .name = "one_minus_square",
+    ELEMENTWISE(one_minus_square_rule, .arity = 1, .textbook = one_minus_square_textbook, .c = "(1 - x) * (1 + x)"),
+    .internal = true};
 OPERATION(pow_op) = {.name = "pow",
                      .factors = INPUT(1),
-                     ELEMENTWISE(pow_rule, .arity = 2, .integer = pow_integers),
+                     ELEMENTWISE(pow_rule, .arity = 2, .integer = pow_integers,
+                                 .c = "b == 2 ? a * a : b == 3 ? a * a * a : pow$f(a, b)", .integer_c = POW_INTEGER_C),
                      .types = TAKES_NUMBERS};
-OPERATION(pow_slope_a_op) = {.name = "pow_slope_a",
-                             ELEMENTWISE(pow_slope_a_rule, .arity = 2, .textbook = pow_slope_a_textbook),
-                             .internal = true};
-OPERATION(pow_slope_b_op) = {.name = "pow_slope_b",
-                             ELEMENTWISE(pow_slope_b_rule, .arity = 2, .textbook = pow_slope_b_textbook),
-                             .internal = true};
+OPERATION(pow_slope_a_op) = {
+    .name = "pow_slope_a",
+    ELEMENTWISE(pow_slope_a_rule, .arity = 2, .textbook = pow_slope_a_textbook, .c = "$mul_or_zero(b, $pow(a, b - 1))"),
+    .internal = true};
+OPERATION(pow_slope_b_op) = {
+    .name = "pow_slope_b",
+    ELEMENTWISE(pow_slope_b_rule, .arity = 2, .textbook = pow_slope_b_textbook, .c = POW_SLOPE_B_C),
+    .internal = true};
 
 tg_tensor tg_reciprocal(tg_tensor x) { return run_unary(&reciprocal_op, x); }
 tg_tensor tg_sqrt(tg_tensor x) { return run_unary(&sqrt_op, x); }

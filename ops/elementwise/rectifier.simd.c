@@ -84,7 +84,8 @@ OPERATION(relu6_op) = {
 OPERATION(leaky_relu_op) = {.name = "leaky_relu", ELEMENTWISE(leaky_relu_rule, .arity = 2, .parameters = 1)};
 OPERATION(prelu_op) = {.name = "prelu", ELEMENTWISE(prelu_rule, .arity = 2)};
 OPERATION(elu_op) = {.name = "elu", ELEMENTWISE(elu_rule, .arity = 2, .parameters = 1)};
-OPERATION(celu_op) = {.name = "celu", ELEMENTWISE(celu_rule, .arity = 2, .parameters = 1)};
+OPERATION(celu_op) = {.name = "celu",
+                      ELEMENTWISE(celu_rule, .arity = 2, .parameters = 1, .c = "a > 0 ? a : b * expm1$f(a / b)")};
 OPERATION(selu_op) = {.name = "selu", ELEMENTWISE(selu_rule, .arity = 1)};
 OPERATION(hardtanh_op) = {
     .name = "hardtanh", ELEMENTWISE(hardtanh_rule, .arity = 1, .integer = hardtanh_integer), .types = TAKES_NUMBERS};

@@ -27,12 +27,12 @@ RULE(atan_rule)(const call *k) { unary(k, v_atan, atan_slope); }
 
 #if !IN_KERNELS
 
-OPERATION(sin_op) = {.name = "sin", ELEMENTWISE(sin_rule, .arity = 1)};
-OPERATION(cos_op) = {.name = "cos", ELEMENTWISE(cos_rule, .arity = 1)};
-OPERATION(tan_op) = {.name = "tan", ELEMENTWISE(tan_rule, .arity = 1)};
-OPERATION(asin_op) = {.name = "asin", ELEMENTWISE(asin_rule, .arity = 1)};
-OPERATION(acos_op) = {.name = "acos", ELEMENTWISE(acos_rule, .arity = 1)};
-OPERATION(atan_op) = {.name = "atan", ELEMENTWISE(atan_rule, .arity = 1)};
+OPERATION(sin_op) = {.name = "sin", ELEMENTWISE(sin_rule, .arity = 1, .c = "sin$f(x)")};
+OPERATION(cos_op) = {.name = "cos", ELEMENTWISE(cos_rule, .arity = 1, .c = "cos$f(x)")};
+OPERATION(tan_op) = {.name = "tan", ELEMENTWISE(tan_rule, .arity = 1, .c = "tan$f(x)")};
+OPERATION(asin_op) = {.name = "asin", ELEMENTWISE(asin_rule, .arity = 1, .c = "asin$f(x)")};
+OPERATION(acos_op) = {.name = "acos", ELEMENTWISE(acos_rule, .arity = 1, .c = "acos$f(x)")};
+OPERATION(atan_op) = {.name = "atan", ELEMENTWISE(atan_rule, .arity = 1, .c = "atan$f(x)")};
 
 tg_tensor tg_sin(tg_tensor x) { return run_unary(&sin_op, x); }
 tg_tensor tg_cos(tg_tensor x) { return run_unary(&cos_op, x); }

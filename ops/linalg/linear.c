@@ -4,6 +4,7 @@
 #include "ops/core/run.h"
 #include "ops/linalg/gemm.h"
 #include "ops/linalg/matmul.h"
+#include "ops/linalg/product_c.h"
 
 enum { X, WEIGHT, BIAS };
 
@@ -70,6 +71,18 @@ static tg_tensor linear_recorded(tg_tape *tape, const node *y, int input, tg_ten
   return tg_cast(tgi_matmul_transposed(tgi_in_shape(grad, TG_DIMS(s.rows, s.out)), x, true, false), dtype);
 }
 
+static void linear_c(c_writer *w, const node *y) {
+  const linear_sizes s = sizes_of(y);
+  const c_size rows = {"ROWS", s.rows}, in = {"INPUTS", s.in}, out = {"OUTPUTS", s.out};
+  C_INPUTS(w, "x", "weight", "bias");
+  C_SIZES(w, rows, in, out);
+  tgi_c(w, "for (int i = 0; i < ROWS; i++) {\nfor (int j = 0; j < OUTPUTS; j++) y[i * OUTPUTS + j] = %s;\n}\n",
+        is_absent(y->in[BIAS]) ? "0" : "bias[j]");
+  const c_matrix x = {"x", NULL, "INPUTS", "1", is_half(y->in[X]->dtype)};
+  const c_matrix weight = {"weight", NULL, "INPUTS", "1", is_half(y->in[WEIGHT]->dtype)};
+  tgi_c_product(w, y->dtype, (c_product){rows, out, in, x, c_transposed(weight), c_rows("y", NULL, "OUTPUTS")});
+}
+
 OPERATION(linear_op) = {.name = "linear",
                         .factors = INPUT(X) | INPUT(WEIGHT),
                         .shape = linear_shape,
@@ -77,6 +90,7 @@ OPERATION(linear_op) = {.name = "linear",
                         .backward = linear_backward,
                         .reads = INPUT(X) | INPUT(WEIGHT),
                         .recorded = linear_recorded,
+                        .write_c = linear_c,
                         .optional = 1 << BIAS};
 
 tg_tensor tg_linear(tg_tensor x, tg_tensor weight, tg_tensor bias) {

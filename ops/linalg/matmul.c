@@ -7,6 +7,7 @@
 #include "engine/parallel.h"
 #include "ops/core/run.h"
 #include "ops/linalg/gemm.h"
+#include "ops/linalg/product_c.h"
 
 // [batch..., m, k] x [batch..., k, n], a vector being [1, k] on the left and [k, 1] on the right.
 typedef struct {
@@ -213,6 +214,32 @@ static tg_tensor matmul_recorded(tg_tape *tape, const node *y, int input, tg_ten
   return tg_cast(tgi_in_shape(tgi_sum_to(each, &shapes[input]), *shape_of(y->in[input])), y->in[input]->dtype);
 }
 
+static void matmul_c(c_writer *w, const node *y) {
+  const matmul_sizes s = folded(capture_of(y));
+  const c_size m = {"M", s.m}, n = {"N", s.n}, k = {"K", s.k};
+  C_INPUTS(w, "a", "b");
+  C_SIZES(w, {"BATCH", count_of(&s.whole_batch)}, m, n, k, {"COUNT", numel_of(y)});
+  tgi_c(w, "for (int i = 0; i < COUNT; i++) y[i] = 0;\n");
+  c_matrix a = s.is_transposed[0] && s.m > 1 ? c_transposed(c_rows("a", NULL, "M")) : c_rows("a", NULL, "K");
+  c_matrix b = s.is_transposed[1] || s.n == 1 ? c_transposed(c_rows("b", NULL, "K")) : c_rows("b", NULL, "N");
+  c_matrix c = c_rows("y", NULL, "N");
+  a.is_half = is_half(y->in[0]->dtype);
+  b.is_half = is_half(y->in[1]->dtype);
+  const bool has_batch = s.k && count_of(&s.whole_batch) > 1;
+  if (has_batch) {
+    tgi_c(w, "for (int index = 0; index < BATCH; index++) {\n");
+    for (int i = 0; i < 2; i++) {
+      const tg_dims strides = tgi_broadcast_strides(&s.batch[i], &s.whole_batch);
+      tgi_c(w, "const int which_%s = ", i ? "b" : "a");
+      tgi_c(w, "%s", tgi_c_counted_offset(w, "index", &s.whole_batch, &strides, 0, s.whole_batch.count));
+      tgi_c(w, ";\n");
+    }
+    a.start = "which_a * M * K", b.start = "which_b * K * N", c.start = "index * M * N";
+  }
+  tgi_c_product(w, y->dtype, (c_product){m, n, k, a, b, c});
+  if (has_batch) tgi_c(w, "}\n");
+}
+
 OPERATION(matmul_op) = {.name = "matmul",
                         .capture_size = sizeof(matmul_sizes),
                         .shape = matmul_shape,
@@ -220,6 +247,7 @@ OPERATION(matmul_op) = {.name = "matmul",
                         .backward = matmul_backward,
                         .reads = INPUT(0) | INPUT(1),
                         .recorded = matmul_recorded,
+                        .write_c = matmul_c,
                         .types = TAKES_NUMBERS,
                         .factors = ALL_INPUTS};
 

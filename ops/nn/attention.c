@@ -81,6 +81,7 @@ OPERATION(attention_op) = {.name = "attention",
                            .backward = run_backward,
                            .reads = ALL_INPUTS,
                            .definition = tgi_attention_definition,
+                           .write_c = tgi_attention_c,
                            .unpromoted = INPUT(SEEN) | INPUT(DRAWN),
                            .optional = INPUT(MASK) | INPUT(SEEN) | INPUT(DRAWN)};
 

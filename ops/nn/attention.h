@@ -52,6 +52,7 @@ static inline tg_dims ending_in(tg_dims shape, int64_t rows, int64_t columns) {
 // k or v in `shape`, with each of its heads repeated as often as that takes.
 tg_tensor tgi_repeat_heads(tg_tensor x, const tg_dims *shape);
 tg_tensor tgi_attention_definition(tg_tape *tape, const node *y, const tg_tensor *in);
+void tgi_attention_c(c_writer *w, const node *y);
 
 #if IN_KERNELS
 // For one query, counted through all heads. `room` holds 3 `keys` numbers.

@@ -131,9 +131,14 @@ static tg_tensor avg_pool_recorded(tg_tape *tape, const node *y, int input, tg_t
   return run_average(grad, &c->sizes, c->exclude_padding, !c->adjoint);
 }
 
+static void avg_pool_c(c_writer *w, const node *y) {
+  const avg_pool_capture *c = capture_of(y);
+  tgi_avg_pool_c(w, &c->sizes, c->exclude_padding, c->adjoint);
+}
+
 #define AVERAGE                                                                                   \
   .shape = avg_pool_shape, .forward = avg_pool_forward, .capture_size = sizeof(avg_pool_capture), \
-  .backward = avg_pool_backward, .recorded = avg_pool_recorded
+  .backward = avg_pool_backward, .recorded = avg_pool_recorded, .write_c = avg_pool_c
 OPERATION(avg_pool2d_op) = {.name = "avg_pool2d", AVERAGE};
 OPERATION(adaptive_avg_pool2d_op) = {.name = "adaptive_avg_pool2d", AVERAGE};
 OPERATION(avg_unpool2d_op) = {.name = "avg_unpool2d", AVERAGE, .internal = true};

@@ -48,9 +48,14 @@ static void statistics_forward(tg_tape *tape, node *y) {
   share_blocks(DISPATCH(batch_norm_blocks, tape, y->dtype), &job);
 }
 
+static void statistics_c(c_writer *w, const node *y) {
+  tgi_batch_statistics_c(w, y, ((const batch_capture *)capture_of(y))->eps);
+}
+
 OPERATION(batch_statistics_op) = {.name = "batch_statistics",
                                   .shape = statistics_shape,
                                   .forward = statistics_forward,
+                                  .write_c = statistics_c,
                                   .capture_size = sizeof(batch_capture),
                                   .internal = true};
 
@@ -111,6 +116,8 @@ static tg_tensor batch_definition(tg_tape *tape, const node *y, const tg_tensor 
   return tgi_affine(tg_reshape(z, *shape), in[NORM_WEIGHT], in[NORM_BIAS], CHANNEL_AXIS);
 }
 
+static void batch_c(c_writer *w, const node *y) { tgi_batch_norm_c(w, y, ((const batch_capture *)capture_of(y))->eps); }
+
 OPERATION(batch_norm_op) = {.name = "batch_norm",
                             .shape = batch_shape,
                             .forward = batch_forward,
@@ -118,6 +125,7 @@ OPERATION(batch_norm_op) = {.name = "batch_norm",
                             .backward = batch_backward,
                             .reads = NORM_READS,
                             .definition = batch_definition,
+                            .write_c = batch_c,
                             .optional = NORM_OPTIONAL | INPUT(KNOWN),
                             .unpromoted = INPUT(KNOWN),
                             .in_place = true};

@@ -51,7 +51,12 @@ RULE(surprise_rule)(const call *k) { binary_applied(k, surprise_value, surprise_
 
 #include "ops/nn/loss.h"
 
-OPERATION(bce_op) = {.name = "binary_cross_entropy", ELEMENTWISE(bce_rule, .arity = 2), .internal = true};
+// Values in exported C.
+static const char BCE_C[] =
+    "const $real x = a, t = b, outer = $mul_or_zero(x > 0 ? 1 - t : t, fabs$f(x));\n"
+    "return isnan(t) ? t : outer + $softplus(-fabs$f(x));\n";
+
+OPERATION(bce_op) = {.name = "binary_cross_entropy", ELEMENTWISE(bce_rule, .arity = 2, .c = BCE_C), .internal = true};
 OPERATION(surprise_op) = {.name = "bce_of_probability", ELEMENTWISE(surprise_rule, .arity = 2), .internal = true};
 
 static tg_tensor binary_loss(const operation *op, loss_form form, tg_tensor prediction, tg_tensor target) {

@@ -96,9 +96,15 @@ static tg_tensor conv_recorded(tg_tape *tape, const node *y, int input, tg_tenso
   return run_convolution(tape, &c, parts, TG_NONE);
 }
 
-#define CONVOLUTION                                                                                           \
-  .factors = INPUT(0) | INPUT(1), .reads = INPUT(0) | INPUT(1), .shape = conv_shape, .forward = conv_forward, \
-  .capture_size = sizeof(conv_capture), .backward = conv_backward, .recorded = conv_recorded, .optional = 1U << BIAS
+static void conv_c(c_writer *w, const node *y) {
+  const conv_capture *c = capture_of(y);
+  tgi_convolution_c(w, y, c->sizes, c->wanted);
+}
+
+#define CONVOLUTION                                                                                              \
+  .factors = INPUT(0) | INPUT(1), .reads = INPUT(0) | INPUT(1), .shape = conv_shape, .forward = conv_forward,    \
+  .capture_size = sizeof(conv_capture), .backward = conv_backward, .recorded = conv_recorded, .write_c = conv_c, \
+  .optional = 1U << BIAS
 OPERATION(conv1d_op) = {.name = "conv1d", CONVOLUTION};
 OPERATION(conv2d_op) = {.name = "conv2d", CONVOLUTION};
 OPERATION(conv_transpose1d_op) = {.name = "conv_transpose1d", CONVOLUTION};

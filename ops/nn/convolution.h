@@ -6,6 +6,7 @@
 // the transposed convolution; by the weight, the weight's gradient. So these three are each other's gradients.
 #pragma once
 
+#include "engine/operation.h"
 #include "ops/nn/sliding.h"
 #include "tapegrad/network.h"
 
@@ -28,3 +29,5 @@ typedef struct {
 
 // The gradient of a tg_conv2d's weight, of the given shape, from its x and the gradient of its result.
 tg_tensor tgi_conv_weight_gradient(tg_tensor x, tg_tensor grad, tg_dims weight_shape, tg_conv_options options);
+
+void tgi_convolution_c(c_writer *w, const node *y, conv_sizes n, conv_part wanted);

@@ -11,6 +11,9 @@ typedef struct {
 
 // `drawn` is a result of tgi_draw.
 tg_tensor tgi_dropout(tg_tensor x, double p, tg_tensor drawn);
+// Writes the C that drops `count` elements of an array in place: a tensor's elements from `start` on. The draw is
+// the input called `stream`.
+void tgi_c_drop(c_writer *w, double p, const char *array, const char *count, const char *start);
 
 #if IN_KERNELS
 // What tgi_dropout multiplies elements [start, start + count) by: 0 or 1 / (1 - p).

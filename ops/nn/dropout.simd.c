@@ -64,6 +64,7 @@ KERNEL(dropout_tiles)(const void *job, int64_t first, int64_t end) {
 
 #else
 
+#include "ops/core/c_writer.h"
 #include "ops/core/run.h"
 
 KERNEL_TABLE(dropout_tiles, const void *, int64_t, int64_t);
@@ -89,6 +90,13 @@ static tg_tensor dropout_recorded(tg_tape *tape, const node *y, int input, tg_te
   return tgi_dropout(grad, probability(y), input_of(tape, y, 1));
 }
 
+static void dropout_c(c_writer *w, const node *y) {
+  C_INPUTS(w, "x", "stream");
+  C_SIZES(w, {"COUNT", numel_of(y)});
+  tgi_c(w, "for (int i = 0; i < COUNT; i++) y[i] = x[i];\n");
+  tgi_c_drop(w, probability(y), "y", "COUNT", "0");
+}
+
 OPERATION(dropout_op) = {.name = "dropout",
                          .capture_size = sizeof(double),
                          .shape = dropout_shape,
@@ -96,6 +104,7 @@ OPERATION(dropout_op) = {.name = "dropout",
                          .backward = dropout_backward,
                          .reads = INPUT(1),
                          .recorded = dropout_recorded,
+                         .write_c = dropout_c,
                          .unpromoted = INPUT(1),
                          .in_place = true};
 

@@ -146,6 +146,11 @@ static tg_tensor group_definition(tg_tape *tape, const node *y, const tg_tensor 
   return tgi_affine(tg_reshape(z, *shape_of(y)), in[NORM_WEIGHT], in[NORM_BIAS], CHANNEL_AXIS);
 }
 
+static void group_c(c_writer *w, const node *y) {
+  const group_capture *c = capture_of(y);
+  tgi_group_norm_c(w, y, c->groups, c->eps);
+}
+
 OPERATION(group_norm_op) = {.name = "group_norm",
                             .shape = group_norm_shape,
                             .forward = group_forward,
@@ -153,6 +158,7 @@ OPERATION(group_norm_op) = {.name = "group_norm",
                             .backward = group_backward,
                             .reads = NORM_READS,
                             .definition = group_definition,
+                            .write_c = group_c,
                             .optional = NORM_OPTIONAL,
                             .in_place = true};
 

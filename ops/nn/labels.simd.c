@@ -71,6 +71,7 @@ KERNEL(cross_entropy_gradient_rows)(const void *job, int64_t first, int64_t end)
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/core/c_writer.h"
 #include "ops/core/run.h"
 #include "ops/nn/labels.h"
 #include "ops/reduce/sum.h"
@@ -166,6 +167,22 @@ static tg_tensor nll_definition(tg_tape *tape, const node *y, const tg_tensor *i
   return zero_where(ignored, tg_neg(tg_reshape(tg_gather(in[0], -1, places), *shape_of(y))));
 }
 
+static void nll_c(c_writer *w, const node *y) {
+  const ignoring *ignored = capture_of(y);
+  C_INPUTS(w, "x", "labels");
+  C_SIZES(w, {"ROWS", numel_of(y)}, {"CLASSES", numel_of(y->in[0]) / numel_of(y)});
+  tgi_c(w, "for (int i = 0; i < ROWS; i++) {\nconst int64_t label = labels[i];\n");
+  if (ignored->is_on) {
+    tgi_c(w, "y[i] = 0;\n");
+    if (ignored->label == INT64_MIN) {
+      tgi_c(w, "if (label == INT64_MIN) continue;\n");
+    } else {
+      tgi_c(w, "if (label == %" PRId64 ") continue;\n", ignored->label);
+    }
+  }
+  tgi_c(w, "if (label < 0 || label >= CLASSES) return $bad_index;\ny[i] = -x[i * CLASSES + (int)label];\n}\n");
+}
+
 #define OF_LABELS \
   .capture_size = sizeof(class_capture), .reads = INPUT(1), .unpromoted = INPUT(1), .refuses_values = true
 
@@ -174,6 +191,7 @@ OPERATION(nll_loss_op) = {.name = "nll_loss",
                           .forward = nll_forward,
                           .backward = nll_backward,
                           .definition = nll_definition,
+                          .write_c = nll_c,
                           OF_LABELS};
 
 tg_tensor tgi_nll_of_rows(tg_tensor x, tg_tensor labels, ignoring ignored) {

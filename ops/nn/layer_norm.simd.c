@@ -144,9 +144,15 @@ static tg_tensor layer_definition(tg_tape *tape, const node *y, const tg_tensor 
   return tgi_affine(z, in[NORM_WEIGHT], in[NORM_BIAS], shape_of(y)->count - 1);
 }
 
+static void layer_c(c_writer *w, const node *y) {
+  const layer_capture *c = capture_of(y);
+  tgi_layer_norm_c(w, y, c->centred, c->eps);
+}
+
 #define OVER_LAST_AXIS                                                                                        \
   .shape = layer_shape, .reads = NORM_READS, .forward = layer_forward, .capture_size = sizeof(layer_capture), \
-  .backward = layer_backward, .definition = layer_definition, .optional = NORM_OPTIONAL, .in_place = true
+  .backward = layer_backward, .definition = layer_definition, .write_c = layer_c, .optional = NORM_OPTIONAL,  \
+  .in_place = true
 
 OPERATION(layer_norm_op) = {.name = "layer_norm", OVER_LAST_AXIS};
 OPERATION(rms_norm_op) = {.name = "rms_norm", OVER_LAST_AXIS};

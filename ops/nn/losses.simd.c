@@ -70,12 +70,18 @@ static tg_tensor mse_recorded(tg_tape *tape, const node *y, int input, tg_tensor
   return tg_mul(tg_mul_scalar(grad, 2 / (double)numel_of(y->in[0])), gaps);
 }
 
+static tg_tensor mse_definition(tg_tape *tape, const node *y, const tg_tensor *in) {
+  (void)tape, (void)y;
+  return tg_mean(tg_square(tg_sub(in[0], in[1])));
+}
+
 OPERATION(mse_loss_op) = {.name = "mse_loss",
                           .shape = mse_shape,
                           .forward = mse_forward,
                           .backward = mse_backward,
                           .reads = ALL_INPUTS,
-                          .recorded = mse_recorded};
+                          .recorded = mse_recorded,
+                          .definition = mse_definition};
 
 tg_tensor tg_mse_loss(tg_tensor prediction, tg_tensor target) {
   tg_tape *tape = TAPE_OF(prediction, target);

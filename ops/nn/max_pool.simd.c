@@ -138,6 +138,10 @@ static tg_tensor run_maximum(const operation *op, tg_tensor x, const tg_pool_opt
   return tgi_run(tape, op, &x, 1, &c);
 }
 
+static void maximum_c(c_writer *w, const node *y) {
+  tgi_max_pool_c(w, &((const max_pool_capture *)capture_of(y))->sizes, !is_float(y->dtype));
+}
+
 // ---- The winners alone ----
 
 static void winners_shape(tg_tape *tape, node *y) {
@@ -155,6 +159,7 @@ static void winners_forward(tg_tape *tape, node *y) {
 OPERATION(max_pool_winners_op) = {.name = "max_pool_winners",
                                   .shape = winners_shape,
                                   .forward = winners_forward,
+                                  .write_c = maximum_c,
                                   .capture_size = sizeof(max_pool_capture),
                                   .own_result_type = true,
                                   .internal = true};
@@ -196,6 +201,7 @@ static tg_tensor max_pool_definition(tg_tape *tape, const node *y, const tg_tens
 OPERATION(max_pool2d_op) = {.name = "max_pool2d",
                             .shape = max_pool_shape,
                             .forward = max_pool_forward,
+                            .write_c = maximum_c,
                             .capture_size = sizeof(max_pool_capture),
                             .backward = max_pool_backward,
                             .definition = max_pool_definition};

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/core/c_writer.h"
 #include "ops/core/draw.h"
 #include "ops/core/run.h"
 
@@ -76,10 +77,47 @@ static void multinomial_forward(tg_tape *tape, node *y) {
   }
 }
 
+// The same, but with sums of $real.
+static void multinomial_c(c_writer *w, const node *y) {
+  const sampling *how = capture_of(y);
+  C_INPUTS(w, "weights", "stream");
+  C_SIZES(w, {"ROWS", numel_of(y) / how->count}, {"CLASSES", classes_of(y->in[0])}, {"DRAWS", how->count},
+          {"NEEDED", how->replacement ? 1 : how->count});
+  tgi_c_scratch(w, "tree", real_type(y->in[0]->dtype), 2 * classes_of(y->in[0]));
+  tgi_c(w,
+        "for (int row = 0; row < ROWS; row++) {\n"
+        "$real *leaves = tree + CLASSES, largest = 0; // node i is the sum of nodes 2 i and 2 i + 1\n"
+        "int possible = 0;\n"
+        "for (int j = 0; j < CLASSES; j++) {\n"
+        "leaves[j] = $widen(weights[row * CLASSES + j]);\n"
+        "if (!(leaves[j] >= 0 && leaves[j] < INFINITY)) return $bad_value;\n"
+        "if (leaves[j] > largest) largest = leaves[j];\n"
+        "possible += leaves[j] > 0;\n"
+        "}\n"
+        "if (possible < NEEDED) return $bad_value;\n"
+        "if (largest * 0x1p32$f == INFINITY) { // so that no sum overflows\n"
+        "for (int j = 0; j < CLASSES; j++) leaves[j] *= leaves[j] * 0x1p-32$f > 0 ? 0x1p-32$f : 1;\n"
+        "}\n"
+        "for (int i = CLASSES - 1; i > 0; i--) tree[i] = tree[2 * i] + tree[2 * i + 1];\n"
+        "for (int at = row * DRAWS; at < (row + 1) * DRAWS; at++) {\n"
+        "$real left = $fraction_of($random_bits(stream, (uint64_t)at)) * tree[1];\n"
+        "int i = 1;\n"
+        "while (i < CLASSES) {\n"
+        "i *= 2;\n"
+        "if (left >= tree[i] && tree[i + 1] > 0) left -= tree[i++];\n"
+        "}\n"
+        "y[at] = i - CLASSES;\n"
+        "%s"
+        "}\n"
+        "}\n",
+        how->replacement ? "" : "tree[i] = 0;\nwhile (i /= 2) tree[i] = tree[2 * i] + tree[2 * i + 1];\n");
+}
+
 OPERATION(multinomial_op) = {.name = "multinomial",
                              .capture_size = sizeof(sampling),
                              .shape = multinomial_shape,
                              .forward = multinomial_forward,
+                             .write_c = multinomial_c,
                              .types = TAKES_ANY,
                              .unpromoted = INPUT(1),
                              .own_result_type = true,

@@ -24,6 +24,11 @@ tg_tensor tgi_laid_along(tg_tensor vector, tg_tensor x, int axis);
 // x weight + bias along an axis. Either may be TG_NONE.
 tg_tensor tgi_affine(tg_tensor x, tg_tensor weight, tg_tensor bias, int axis);
 
+void tgi_layer_norm_c(c_writer *w, const node *y, bool centred, double eps);
+void tgi_group_norm_c(c_writer *w, const node *y, int64_t groups, double eps);
+void tgi_batch_norm_c(c_writer *w, const node *y, double eps);
+void tgi_batch_statistics_c(c_writer *w, const node *y, double eps);
+
 #if IN_KERNELS
 
 // dx = (h - level - z tilt) / sqrt(variance + eps), where h is z's gradient, level = mean h and tilt = mean(h z).

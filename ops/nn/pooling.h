@@ -34,6 +34,9 @@ tg_tensor tgi_avg_unpool2d(tg_tensor grad, tg_tensor x, tg_pool_options options)
 // Where each element of tg_max_pool2d lies in its plane of x, as row times width plus column.
 tg_tensor tgi_max_pool_winners(tg_tensor x, tg_pool_options options);
 
+void tgi_max_pool_c(c_writer *w, const pool_sizes *n, bool gives_winners);
+void tgi_avg_pool_c(c_writer *w, const pool_sizes *n, bool exclude_padding, bool adjoint);
+
 #if IN_KERNELS
 
 #include "engine/call.h"

@@ -12,8 +12,6 @@
 KERNEL_TABLE(recurrent_forward, tg_tape *, const recurrent_run *);
 KERNEL_TABLE(recurrent_backward, tg_tape *, const recurrent_return *);
 
-enum { X, WEIGHT_IH, WEIGHT_HH, BIAS_IH, BIAS_HH, FIRST_H, FIRST_C, LENGTHS, INPUTS };
-
 typedef struct {
   recurrent_sizes n;      // all but the gates are saved
   int64_t padding_first;  // as it is once the sequences have been flipped
@@ -202,10 +200,15 @@ static tg_tensor recurrent_definition(tg_tape *tape, const node *y, const tg_ten
   return states;
 }
 
+static void recurrent_c(c_writer *w, const node *y) {
+  const recurrent_capture *c = capture_of(y);
+  tgi_recurrent_c(w, y, &c->n, c->padding_first);
+}
+
 #define RECURRENT                                                                                                  \
   .capture_size = sizeof(recurrent_capture), .shape = run_shape, .forward = run_forward, .backward = run_backward, \
   .reads = INPUT(X) | INPUT(WEIGHT_IH) | INPUT(WEIGHT_HH) | INPUT(LENGTHS) | RESULT,                               \
-  .definition = recurrent_definition, .unpromoted = INPUT(LENGTHS),                                                \
+  .definition = recurrent_definition, .write_c = recurrent_c, .unpromoted = INPUT(LENGTHS),                        \
   .optional = INPUT(BIAS_IH) | INPUT(BIAS_HH) | INPUT(FIRST_H) | INPUT(FIRST_C) | INPUT(LENGTHS),                  \
   .refuses_values = true
 OPERATION(lstm_op) = {.name = "lstm", RECURRENT};

@@ -1,8 +1,9 @@
 // The part of an LSTM or GRU that must go step by step. recurrent.c does the products that cover all steps at once.
 #pragma once
 
-#include "tapegrad/engine.h"
+#include "engine/operation.h"
 
+enum { X, WEIGHT_IH, WEIGHT_HH, BIAS_IH, BIAS_HH, FIRST_H, FIRST_C, LENGTHS, INPUTS };
 enum { LSTM_GATES = 4, GRU_GATES = 3 };
 // For each unit at each step, the forward pass saves the slopes that the reverse pass multiplies by.
 enum { SLOPES = 6 };
@@ -44,3 +45,5 @@ typedef struct {
   void *first_h;                   // [batch, hidden]: the gradient of the first h
   void *first_c;                   // [batch, hidden]: enters as the gradient of the last c, and leaves as the first's
 } recurrent_return;
+
+void tgi_recurrent_c(c_writer *w, const node *y, const recurrent_sizes *n, bool padding_first);

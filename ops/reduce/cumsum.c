@@ -1,4 +1,5 @@
 // Running sums. The gradient of one is a running sum from the other end.
+#include "ops/core/c_rows.h"
 #include "ops/core/compensated.h"
 #include "ops/core/rows.h"
 #include "ops/core/run.h"
@@ -58,9 +59,25 @@ static tg_tensor cumsum_recorded(tg_tape *tape, const node *y, int input, tg_ten
   return tgi_record(tape, y->op, &grad, 1, &(cumsum_capture){c->over, !c->reversed});
 }
 
+static void cumsum_c(c_writer *w, const node *y) {
+  C_INPUTS(w, "x");
+  tgi_c_open_rows(w, y, true);
+  tgi_c(w, is_float(y->dtype) ? "$real sum = 0, lost = 0;\n" : "uint64_t sum = 0;\n");
+  tgi_c(w, ((const cumsum_capture *)capture_of(y))->reversed ? "for (int i = LENGTH - 1; i >= 0; i--) {\n"
+                                                             : "for (int i = 0; i < LENGTH; i++) {\n");
+  if (is_float(y->dtype)) {
+    tgi_c(w, "$add_to(&sum, &lost, x_row[i]);\ny_row[i] = $settled(sum, lost);\n}\n");
+  } else {
+    tgi_c(w, "sum += (uint64_t)%s;\ny_row[i] = (int64_t)sum;\n}\n",
+          tgi_c_converted(w, "x_row[i]", y->in[0]->dtype, TG_I64));
+  }
+  tgi_c_close_rows(w, y, true);
+}
+
 OPERATION(cumsum_op) = {.name = "cumsum",
                         .shape = tgi_shape_mapped,
                         .forward = cumsum_forward,
+                        .write_c = cumsum_c,
                         .capture_size = sizeof(cumsum_capture),
                         .backward = cumsum_backward,
                         .recorded = cumsum_recorded,

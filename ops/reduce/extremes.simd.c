@@ -40,6 +40,7 @@ KERNEL(extreme_place_rows)(const void *job, int64_t first, int64_t end) {
 
 #else
 
+#include "ops/core/c_rows.h"
 #include "ops/core/run.h"
 
 KERNEL_TABLE(extreme_rows, const void *, int64_t, int64_t);
@@ -103,12 +104,28 @@ static tg_tensor extreme_recorded(tg_tape *tape, const node *y, int input, tg_te
   return tg_where(ties, tg_div(tgi_keeping_dims(y, grad), count), tgi_number(tape, y->dtype, 0));
 }
 
-#define EXTREME                                                                                \
-  .shape = extreme_shape, .forward = extreme_forward, .capture_size = sizeof(extreme_capture), \
+static void extreme_c(c_writer *w, const node *y) {
+  const bool gives_place = y->op->own_result_type, has_nan = is_float(y->in[0]->dtype);
+  const bool is_largest = sign_of(capture_of(y)) > 0;
+  C_INPUTS(w, "x");
+  tgi_c_open_rows(w, y, false);
+  if (has_nan && is_largest && !gives_place) {
+    tgi_c(w, "y[r] = $largest(x_row, LENGTH);\n");
+  } else {
+    tgi_c(w, "int best = 0;\nfor (int i = 1; i < LENGTH%s; i++) {\n", has_nan ? " && !isnan(x_row[best])" : "");
+    tgi_c(w, "if (x_row[i] %c x_row[best]%s) best = i;\n}\n", is_largest ? '>' : '<',
+          has_nan ? " || isnan(x_row[i])" : "");
+    tgi_c(w, "y[r] = %s;\n", gives_place ? "best" : "x_row[best]");
+  }
+  tgi_c_close_rows(w, y, false);
+}
+
+#define EXTREME                                                                                                      \
+  .shape = extreme_shape, .forward = extreme_forward, .write_c = extreme_c, .capture_size = sizeof(extreme_capture), \
   .backward = extreme_backward, .reads = INPUT(0) | RESULT, .recorded = extreme_recorded, .types = TAKES_NUMBERS
-#define PLACE                                                                                                      \
-  .shape = place_shape, .forward = place_forward, .capture_size = sizeof(extreme_capture), .types = TAKES_NUMBERS, \
-  .own_result_type = true
+#define PLACE                                                                                                    \
+  .shape = place_shape, .forward = place_forward, .write_c = extreme_c, .capture_size = sizeof(extreme_capture), \
+  .types = TAKES_NUMBERS, .own_result_type = true
 
 OPERATION(max_op) = {.name = "max", EXTREME};
 OPERATION(min_op) = {.name = "min", EXTREME};

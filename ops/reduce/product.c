@@ -183,11 +183,13 @@ static void product_backward(tg_tape *tape, const node *y, const void *grad, con
   }
 }
 
+static void product_c(c_writer *w, const node *y) { tgi_running_product_c(w, y, is_gradient_node(y), is_running(y)); }
+
 static tg_tensor product_recorded(tg_tape *tape, const node *y, int input, tg_tensor grad);
 
-#define PRODUCT                                                                                            \
-  .shape = product_shape, .forward = product_forward, .capture_size = sizeof(product_capture),             \
-  .backward = product_backward, .reads = ALL_INPUTS, .recorded = product_recorded, .types = TAKES_NUMBERS, \
+#define PRODUCT                                                                                                      \
+  .shape = product_shape, .forward = product_forward, .write_c = product_c, .capture_size = sizeof(product_capture), \
+  .backward = product_backward, .reads = ALL_INPUTS, .recorded = product_recorded, .types = TAKES_NUMBERS,           \
   .factors = ALL_INPUTS, .own_result_type = true
 
 OPERATION(prod_op) = {.name = "prod", PRODUCT};
@@ -203,8 +205,8 @@ static tg_tensor product_recorded(tg_tape *tape, const node *y, int input, tg_te
 }
 
 tg_tensor tgi_product_gradient(tg_tensor x, tg_tensor g, tg_tensor v, int axis) {
-  return tgi_record(x.tape, &product_gradient_op, (const tg_tensor[]){x, g, v}, 3,
-                    &(product_capture){{TG_DIMS(axis)}, true});
+  return tgi_run(x.tape, &product_gradient_op, (const tg_tensor[]){x, g, v}, 3,
+                 &(product_capture){{TG_DIMS(axis)}, true});
 }
 
 tg_tensor tg_prod_over(tg_tensor x, tg_dims axes, bool keep_dims) {

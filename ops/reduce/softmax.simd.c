@@ -101,6 +101,7 @@ BUNDLE_KERNEL(logsumexp_gradient_rows) {
 
 #else
 
+#include "ops/core/c_rows.h"
 #include "ops/core/run.h"
 
 KERNEL_TABLE(softmax_rows, const void *, int64_t, int64_t);
@@ -112,6 +113,26 @@ KERNEL_TABLE(logsumexp_gradient_rows, const void *, int64_t, int64_t);
 
 static tg_tensor row_total(const node *y, tg_tensor terms) {
   return tg_sum_over(terms, ((const reduction *)capture_of(y))->axes, true);
+}
+
+// Opens the loop over rows, with `peak` and `shift` as in row_powers.
+static void open_rows_c(c_writer *w, const node *y, bool is_mapped) {
+  C_INPUTS(w, "x");
+  tgi_c_open_rows(w, y, is_mapped);
+  tgi_c(w, "const $real peak = $largest(x_row, LENGTH), shift = peak == -($real)INFINITY ? 0 : peak;\n");
+}
+
+// Declares `excess`, which is ln(1 + rest).
+static void excess_c(c_writer *w, const char *powers) {
+  tgi_c(w,
+        "int peaks = 0;\n"
+        "for (int i = 0; i < LENGTH; i++) {\n"
+        "const $real gap = x_row[i] - shift;\n"
+        "%s[i] = $choose(gap == 0, 0, $exp(gap));\n"
+        "peaks += gap == 0;\n"
+        "}\n"
+        "const $real excess = peak == -($real)INFINITY ? 0 : log1p$f($sum(%s, LENGTH) + ($real)(peaks - 1));\n",
+        powers, powers);
 }
 
 // ---- softmax ----
@@ -132,9 +153,19 @@ static tg_tensor softmax_recorded(tg_tape *tape, const node *y, int input, tg_te
   return tg_mul(tg_sub(g, row_total(y, tg_mul(g, p))), p);
 }
 
+static void softmax_c(c_writer *w, const node *y) {
+  open_rows_c(w, y, true);
+  tgi_c(w,
+        "for (int i = 0; i < LENGTH; i++) y_row[i] = $exp(x_row[i] - shift);\n"
+        "const $real share = peak == -($real)INFINITY ? 0 : 1 / $sum(y_row, LENGTH);\n"
+        "for (int i = 0; i < LENGTH; i++) y_row[i] *= share;\n");
+  tgi_c_close_rows(w, y, true);
+}
+
 OPERATION(softmax_op) = {.name = "softmax",
                          .shape = tgi_shape_mapped,
                          .forward = softmax_forward,
+                         .write_c = softmax_c,
                          .capture_size = sizeof(reduction),
                          .backward = softmax_backward,
                          .reads = RESULT,
@@ -173,9 +204,17 @@ static tg_tensor log_softmax_recorded(tg_tape *tape, const node *y, int input, t
   return tg_sub(own, tg_mul(tg_where(leads, other_g, row_total(y, grad)), p));
 }
 
+static void log_softmax_c(c_writer *w, const node *y) {
+  open_rows_c(w, y, true);
+  excess_c(w, "y_row");
+  tgi_c(w, "for (int i = 0; i < LENGTH; i++) y_row[i] = -((shift - x_row[i]) + excess);\n");
+  tgi_c_close_rows(w, y, true);
+}
+
 OPERATION(log_softmax_op) = {.name = "log_softmax",
                              .shape = tgi_shape_mapped,
                              .forward = log_softmax_forward,
+                             .write_c = log_softmax_c,
                              .capture_size = sizeof(reduction),
                              .backward = log_softmax_backward,
                              .reads = RESULT,
@@ -203,9 +242,18 @@ static tg_tensor logsumexp_recorded(tg_tape *tape, const node *y, int input, tg_
   return tg_mul(tgi_keeping_dims(y, grad), p);
 }
 
+static void logsumexp_c(c_writer *w, const node *y) {
+  tgi_c_scratch(w, "powers", y->dtype, tgi_row_length(y));
+  open_rows_c(w, y, false);
+  excess_c(w, "powers");
+  tgi_c(w, "y[r] = isinf(peak) ? peak : peak + excess;\n");
+  tgi_c_close_rows(w, y, false);
+}
+
 OPERATION(logsumexp_op) = {.name = "logsumexp",
                            .shape = tgi_shape_reduced,
                            .forward = logsumexp_forward,
+                           .write_c = logsumexp_c,
                            .capture_size = sizeof(reduction),
                            .backward = logsumexp_backward,
                            .reads = INPUT(0),

@@ -74,7 +74,9 @@ BUNDLE_KERNEL(spread_gradient_rows) {
 
 #include <math.h>
 
+#include "ops/core/c_rows.h"
 #include "ops/core/run.h"
+#include "ops/reduce/moments_c.h"
 
 KERNEL_TABLE(spread_rows, const void *, int64_t, int64_t);
 KERNEL_TABLE(spread_gradient_rows, const void *, int64_t, int64_t);
@@ -103,8 +105,20 @@ static tg_tensor spread_recorded(tg_tape *tape, const node *y, int input, tg_ten
   return tg_mul(grad, tg_mul(form.deviations, tg_mul_scalar(form.unit, 2 / divisor)));
 }
 
-#define SPREAD                                                                                   \
-  .shape = tgi_shape_reduced, .forward = spread_forward, .capture_size = sizeof(spread_capture), \
+static void spread_c(c_writer *w, const node *y) {
+  const spread_capture *c = capture_of(y);
+  C_INPUTS(w, "x");
+  tgi_c_define_moments(w);
+  tgi_c_number(w, "weight", (double)tgi_row_length(y) / divisor_of(c, tgi_row_length(y)));
+  tgi_c_open_rows(w, y, false);
+  tgi_c(w, "const $moments m = $moments_of(x_row, 1, 0, LENGTH, %d, 0);\n", c->centred);
+  tgi_c(w, c->rooted ? "y[r] = sqrt$f(m.variance * weight) / m.scale;\n"
+                     : "y[r] = m.variance * weight / m.scale / m.scale;\n");
+  tgi_c_close_rows(w, y, false);
+}
+
+#define SPREAD                                                                                                        \
+  .shape = tgi_shape_reduced, .forward = spread_forward, .write_c = spread_c, .capture_size = sizeof(spread_capture), \
   .backward = spread_backward, .reads = INPUT(0), .recorded = spread_recorded
 
 OPERATION(var_op) = {.name = "var", SPREAD};

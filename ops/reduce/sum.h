@@ -13,6 +13,7 @@ void tgi_round_sums(const tg_tape *tape, const double *sums, int64_t count, doub
 
 // Whether y is a sum or a mean, and if so, over which axes and divided by what.
 bool tgi_is_sum(const node *y, unsigned *chosen, double *divisor);
+void tgi_sum_c(c_writer *w, const node *y);
 
 // The reverse of summing rows: into [count, length] gets values [count], each along its row.
 void tgi_repeat_floats(const tg_tape *tape, tg_dtype dtype, const void *values, int64_t count, int64_t length,

@@ -5,7 +5,7 @@
 #include "engine/simd/dispatch.h"
 #include "ops/core/run.h"
 
-// In the tape instance, a rule is asked to record one input's gradient.
+// In the tape instance, a rule is asked to record one input's gradient, or THE_VALUE.
 typedef struct recording_call {
   tg_tape *tape;
   const node *y;
@@ -38,7 +38,7 @@ unsigned tgi_rule_reads(tg_tape *tape, const node *y, int input);
 #define SLOPES .recorded = tgi_elementwise_recorded, .in_place = true
 #define ELEMENTWISE(rule, ...) VALUES(rule, __VA_ARGS__), .backward = tgi_elementwise_backward, SLOPES
 // For a rule that is `unary_saving`. The capture points to the slopes.
-#define SAVING_SLOPE(rule) ELEMENTWISE(rule, .arity = 1, .saves_slope = true), .capture_size = sizeof(void *)
+#define SAVING_SLOPE(...) ELEMENTWISE(__VA_ARGS__, .arity = 1, .saves_slope = true), .capture_size = sizeof(void *)
 #define PREDICATE(rule, ...) \
   VALUES(rule, .gives_bool = true, __VA_ARGS__), .types = TAKES_NUMBERS, .own_result_type = true
 

@@ -118,11 +118,13 @@ INLINE vec v_logaddexp_slope(vec a, vec b) { return record_2(tgi_logaddexp_slope
 INLINE vec v_exp_quotient(vec a, vec b) { return record_2(tgi_exp_quotient, a, b); }
 INLINE vec v_polygamma(vec a, vec b) { return record_2(tgi_polygamma, a, b); }
 
-// ---- In place of the vector loops: apply the wanted slope once, to whole tensors ----
+// ---- In place of the vector loops: record the value or the wanted slope once, of whole tensors ----
 
 typedef recording_call call;
 
-INLINE vec as_vec(const call *k, tg_tensor x) { return (vec){.tensor = x, .dtype = k->y->dtype}; }
+INLINE vec as_vec(const call *k, tg_tensor x) {
+  return (vec){.tensor = x, .dtype = k->y->op->elementwise->gives_bool ? k->y->in[0]->dtype : k->y->dtype};
+}
 INLINE vec operand(const call *k, int i) { return as_vec(k, input_of(k->tape, k->y, i)); }
 INLINE vec result(const call *k) { return as_vec(k, handle_of(k->tape, k->y)); }
 
@@ -139,23 +141,27 @@ INLINE void put_times(const call *k, vec slope) {
 }
 
 INLINE void unary(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) {
-  put_times(k, slope(operand(k, 0), result(k)));
+  if (k->wanted == THE_VALUE) put(k, value(operand(k, 0)));
+  if (k->wanted == 0) put_times(k, slope(operand(k, 0), result(k)));
 }
 
 INLINE void unary_saving(const call *k, vec (*value)(vec), vec (*slope)(vec, vec)) { unary(k, value, slope); }
 
 typedef vec (*binary_slope)(vec a, vec b, vec y);
 INLINE void binary(const call *k, vec (*value)(vec, vec), binary_slope slope_a, binary_slope slope_b) {
+  if (k->wanted == THE_VALUE) put(k, value(operand(k, 0), operand(k, 1)));
   if (k->wanted == 0 && slope_a) put_times(k, slope_a(operand(k, 0), operand(k, 1), result(k)));
   if (k->wanted == 1 && slope_b) put_times(k, slope_b(operand(k, 0), operand(k, 1), result(k)));
 }
 
 INLINE void unary_applied(const call *k, vec (*value)(vec), vec (*apply)(vec, vec, vec)) {
-  put(k, apply(upstream(k), operand(k, 0), result(k)));
+  if (k->wanted == THE_VALUE) put(k, value(operand(k, 0)));
+  if (k->wanted == 0) put(k, apply(upstream(k), operand(k, 0), result(k)));
 }
 
 typedef vec (*binary_grad)(vec grad, vec a, vec b, vec y);
 INLINE void binary_applied(const call *k, vec (*value)(vec, vec), binary_grad grad_a, binary_grad grad_b) {
+  binary(k, value, NULL, NULL);
   if (k->wanted == 0 && grad_a) put(k, grad_a(upstream(k), operand(k, 0), operand(k, 1), result(k)));
   if (k->wanted == 1 && grad_b) put(k, grad_b(upstream(k), operand(k, 0), operand(k, 1), result(k)));
 }
@@ -163,13 +169,14 @@ INLINE void binary_applied(const call *k, vec (*value)(vec, vec), binary_grad gr
 typedef vec (*ternary_grad)(vec grad, vec a, vec b, vec c);
 INLINE void ternary_applied(const call *k, vec (*value)(vec, vec, vec), ternary_grad grad_a, ternary_grad grad_b,
                             ternary_grad grad_c) {
+  if (k->wanted == THE_VALUE) put(k, value(operand(k, 0), operand(k, 1), operand(k, 2)));
   if (k->wanted == 0 && grad_a) put(k, grad_a(upstream(k), operand(k, 0), operand(k, 1), operand(k, 2)));
   if (k->wanted == 1 && grad_b) put(k, grad_b(upstream(k), operand(k, 0), operand(k, 1), operand(k, 2)));
   if (k->wanted == 2 && grad_c) put(k, grad_c(upstream(k), operand(k, 0), operand(k, 1), operand(k, 2)));
 }
 
-INLINE void predicate(const call *k, mask (*holds)(vec, vec)) {}
-INLINE void unary_predicate(const call *k, mask (*holds)(vec)) {}
+INLINE void predicate(const call *k, mask (*holds)(vec, vec)) { put(k, holds(operand(k, 0), operand(k, 1))); }
+INLINE void unary_predicate(const call *k, mask (*holds)(vec)) { put(k, holds(operand(k, 0))); }
 
 // ---- The textbook formula that an internal operation stands for, which explanations show ----
 

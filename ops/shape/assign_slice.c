@@ -4,6 +4,8 @@
 #include "engine/label.h"
 #include "engine/walk.h"
 #include "ops/core/axes.h"
+#include "ops/core/c_writer.h"
+#include "ops/shape/window.h"
 
 typedef struct {
   int64_t axis, start;
@@ -43,11 +45,20 @@ static void assign_slice_forward(tg_tape *tape, node *y) {
   tgi_copy_strided(tape, y->dtype, shape_of(from), &(strided_copy){first, value, strides, tgi_strides(shape_of(from))});
 }
 
+static void assign_slice_c(c_writer *w, const node *y) {
+  const place *at = capture_of(y);
+  tensor_window part = whole_window(shape_of(y));
+  narrow_window(&part, (int)at->axis, at->start, shape_of(y->in[1])->at[at->axis], 1);
+  C_INPUTS(w, "unused", "x");
+  tgi_copy_into_window_c(w, y, y->in[1], &part);
+}
+
 tg_status tg_assign_slice(tg_tensor state, int axis, int64_t start, tg_tensor value) {
   static const operation assign_slice_op = {.name = "assign_slice",
                                             .capture_size = sizeof(place),
                                             .shape = assign_slice_shape,
                                             .forward = assign_slice_forward,
+                                            .write_c = assign_slice_c,
                                             .types = TAKES_ANY,
                                             .has_effect = true};
   tg_tape *tape = TAPE_OF(state, value);

@@ -4,6 +4,7 @@
 #include "engine/simd/dispatch.h"
 #include "engine/walk.h"
 #include "ops/core/compensated.h"
+#include "ops/shape/indexing_c.h"
 #include "ops/shape/pickers.h"
 #include "ops/shape/table_rows.h"
 #include "ops/shape/window.h"
@@ -129,6 +130,7 @@ static tg_tensor gathers_together(tg_tape *tape, const node *const *ys, const tg
 OPERATION(gather_op) = {.name = "gather",
                         .shape = gather_shape,
                         .forward = gather_forward,
+                        .write_c = tgi_pick_elements_c,
                         .capture_size = sizeof(int),
                         .backward = gather_backward,
                         .reads = INPUT(1),
@@ -168,6 +170,7 @@ static tg_tensor scatter_add_recorded(tg_tape *tape, const node *y, int input, t
 OPERATION(scatter_add_op) = {.name = "scatter_add",
                              .shape = scatter_add_shape,
                              .forward = scatter_add_forward,
+                             .write_c = tgi_add_elements_c,
                              .capture_size = sizeof(int),
                              .backward = scatter_add_backward,
                              .reads = INPUT(1),

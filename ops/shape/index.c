@@ -1,5 +1,6 @@
 // Picking whole rows by index, and adding rows at indices. Each is the other's gradient.
 #include "engine/walk.h"
+#include "ops/shape/indexing_c.h"
 #include "ops/shape/pickers.h"
 #include "ops/shape/table_rows.h"
 
@@ -85,6 +86,7 @@ static tg_tensor rows_together(tg_tape *tape, const node *const *ys, const tg_te
 OPERATION(index_select_op) = {.name = "index_select",
                               .shape = index_select_shape,
                               .forward = pick_forward,
+                              .write_c = tgi_pick_rows_c,
                               .capture_size = sizeof(int),
                               .backward = pick_backward,
                               .picks_few_rows = picks_few_rows,
@@ -99,6 +101,7 @@ OPERATION(index_select_op) = {.name = "index_select",
 OPERATION(embedding_op) = {.name = "embedding",
                            .shape = embedding_shape,
                            .forward = pick_forward,
+                           .write_c = tgi_pick_rows_c,
                            .capture_size = sizeof(int),
                            .backward = pick_backward,
                            .picks_few_rows = picks_few_rows,
@@ -157,6 +160,7 @@ static tg_tensor index_add_recorded(tg_tape *tape, const node *y, int input, tg_
 OPERATION(index_add_op) = {.name = "index_add",
                            .shape = index_add_shape,
                            .forward = index_add_forward,
+                           .write_c = tgi_add_rows_c,
                            .capture_size = sizeof(int),
                            .backward = index_add_backward,
                            .reads = INPUT(1),

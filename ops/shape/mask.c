@@ -3,6 +3,7 @@
 
 #include "engine/walk.h"
 #include "ops/core/axes.h"
+#include "ops/core/c_writer.h"
 
 typedef struct {
   int64_t diagonal, upper;
@@ -44,10 +45,23 @@ static tg_tensor triangle_recorded(tg_tape *tape, const node *y, int input, tg_t
   return kept->upper ? tg_triu(grad, kept->diagonal) : tg_tril(grad, kept->diagonal);
 }
 
-#define KEEPS_TRIANGLE(op_name)                                                                                \
-  {                                                                                                            \
-    .name = (op_name), .shape = triangle_shape, .forward = triangle_forward, .capture_size = sizeof(triangle), \
-    .backward = triangle_backward, .recorded = triangle_recorded, .types = TAKES_ANY                           \
+static void triangle_c(c_writer *w, const node *y) {
+  const triangle *kept = capture_of(y);
+  const int64_t rows = shape_of(y)->at[shape_of(y)->count - 2], columns = shape_of(y)->at[shape_of(y)->count - 1];
+  C_INPUTS(w, "x");
+  C_SIZES(w, {"ALL_ROWS", numel_of(y) / columns}, {"ROWS", rows}, {"COLUMNS", columns},
+          {"DIAGONAL", larger(-rows, smaller(kept->diagonal, columns))});
+  tgi_c(w,
+        "for (int i = 0; i < ALL_ROWS; i++) {\n"
+        "for (int j = 0; j < COLUMNS; j++) y[i * COLUMNS + j] = j - i %% ROWS %s DIAGONAL ? x[i * COLUMNS + j] : 0;\n"
+        "}\n",
+        kept->upper ? ">=" : "<=");
+}
+
+#define KEEPS_TRIANGLE(op_name)                                                                                        \
+  {                                                                                                                    \
+    .name = (op_name), .shape = triangle_shape, .forward = triangle_forward, .write_c = triangle_c,                    \
+    .capture_size = sizeof(triangle), .backward = triangle_backward, .recorded = triangle_recorded, .types = TAKES_ANY \
   }
 OPERATION(tril_op) = KEEPS_TRIANGLE("tril");
 OPERATION(triu_op) = KEEPS_TRIANGLE("triu");

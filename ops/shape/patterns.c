@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/core/axes.h"
+#include "ops/shape/indexing_c.h"
 
 static bool check_range(tg_tape *tape, tg_dtype dtype, double start, double end) {
   if (failed(tape) || !tgi_check_dtype(tape, dtype)) return false;
@@ -99,10 +100,19 @@ static void one_hot_forward(tg_tape *tape, node *y) {
   for (int64_t i = 0; i < numel_of(y->in[0]); i++) ((int64_t *)data_of(y))[i * classes + indices[i]] = 1;
 }
 
+static void one_hot_c(c_writer *w, const node *y) {
+  C_INPUTS(w, "indices");
+  C_SIZES(w, {"ROWS", numel_of(y->in[0])}, {"SIZE", *(const int64_t *)capture_of(y)});
+  tgi_c(w, "for (int i = 0; i < ROWS; i++) {\n");
+  tgi_c_checked_index(w, "i");
+  tgi_c(w, "for (int k = 0; k < SIZE; k++) y[i * SIZE + k] = index == k;\n}\n");
+}
+
 OPERATION(one_hot_op) = {.name = "one_hot",
                          .capture_size = sizeof(int64_t),
                          .shape = one_hot_shape,
                          .forward = one_hot_forward,
+                         .write_c = one_hot_c,
                          .types = TAKES_ANY,
                          .unpromoted = INPUT(0),
                          .refuses_values = true};

@@ -1,7 +1,9 @@
 // Random tensors. Each is a function of one draw, which is its only input.
+#include <inttypes.h>
 #include <math.h>
 
 #include "ops/core/axes.h"
+#include "ops/core/c_writer.h"
 #include "ops/core/draw.h"
 
 typedef struct {
@@ -16,10 +18,10 @@ static void random_shape(tg_tape *tape, node *y) {
   tgi_give_value(tape, y, (tg_dtype)of->dtype, &of->shape);
 }
 
-#define RANDOM(op_name, fill)                                                                          \
+#define RANDOM(op_name, fill, in_c)                                                                    \
   {                                                                                                    \
     .name = (op_name), .capture_size = sizeof(distribution), .shape = random_shape, .forward = (fill), \
-    .types = TAKES_ANY, .unpromoted = INPUT(0)                                                         \
+    .write_c = (in_c), .types = TAKES_ANY, .unpromoted = INPUT(0)                                      \
   }
 
 // A call that is refused leaves the stream where it was.
@@ -34,9 +36,10 @@ static tg_tensor draw_from(tg_tape *tape, const operation *op, const distributio
 
 // ---- uniform ----
 
+static uint64_t first_from(double x) { return x < 0x1p63 ? (uint64_t)(int64_t)ceil(x) : (uint64_t)1 << 63; }
+
 static void fill_whole_numbers(const node *n, random_stream stream, double low, double high) {
-  const uint64_t first = (uint64_t)(int64_t)ceil(low);
-  const uint64_t end = high < 0x1p63 ? (uint64_t)(int64_t)ceil(high) : (uint64_t)1 << 63;
+  const uint64_t first = first_from(low), end = first_from(high);
   for (int64_t i = 0; i < numel_of(n); i++) {
     const int64_t value = (int64_t)(first + tgi_random_below(stream, (uint64_t)i, end - first));
     tgi_convert(element_at(data_of(n), n->dtype, i), n->dtype, &value, TG_I64, 1);
@@ -83,7 +86,54 @@ static void uniform_forward(tg_tape *tape, node *y) {
   (is_float(y->dtype) ? fill_fractions : fill_whole_numbers)(y, stream_of(y->in[0]), range->a, range->b);
 }
 
-OPERATION(uniform_op) = RANDOM("uniform", uniform_forward);
+// The least number of real_type(dtype) that is not below x.
+static double rounded_up(tg_dtype dtype, double x) {
+  const double nearest = rounded(real_type(dtype), x);
+  return nearest < x ? nextafterf((float)nearest, INFINITY) : nearest;
+}
+
+// In a narrower type the tries might all round to outside a narrow range, so they are counted.
+static void fractions_c(c_writer *w, const node *y, double low, double high) {
+  const double middle = rounded(y->dtype, low / 2 + high / 2);
+  tgi_c(w, "y[i] = %s;\n", tgi_c_literal(w, y->dtype, is_within(middle, low, high) ? middle : low));
+  if (low == high) return;
+  tgi_c_number(w, "low", rounded_up(y->dtype, low));
+  tgi_c_number(w, "high", rounded_up(y->dtype, high));
+  tgi_c(w,
+        "for (uint64_t tries = 0; tries < 64; tries++) {\n"
+        "const $real u = $fraction_of($random_bits(stream, (uint64_t)i + (tries << 56))), mixed = low * (1 - u) + high "
+        "* u;\n"
+        "const $type(y) drawn = %s;\n"
+        "const $real value = %s;\n"
+        "if (value < low || value >= high) continue;\n"
+        "y[i] = drawn;\n"
+        "break;\n"
+        "}\n",
+        tgi_c_converted(w, "mixed", real_type(y->dtype), y->dtype),
+        tgi_c_converted(w, "drawn", y->dtype, real_type(y->dtype)));
+}
+
+static void open_loop_c(c_writer *w, const node *y) {
+  C_INPUTS(w, "stream");
+  C_SIZES(w, {"COUNT", numel_of(y)});
+  tgi_c(w, "for (int i = 0; i < COUNT; i++) {\n");
+}
+
+static void uniform_c(c_writer *w, const node *y) {
+  const distribution *range = capture_of(y);
+  open_loop_c(w, y);
+  if (is_float(y->dtype)) {
+    fractions_c(w, y, range->a, range->b);
+  } else {
+    const uint64_t first = first_from(range->a);
+    tgi_c(w, "const int64_t value = (int64_t)(%" PRIu64 "u + $random_below(stream, (uint64_t)i, %" PRIu64 "u));\n",
+          first, first_from(range->b) - first);
+    tgi_c(w, "y[i] = %s;\n", tgi_c_converted(w, "value", TG_I64, y->dtype));
+  }
+  tgi_c(w, "}\n");
+}
+
+OPERATION(uniform_op) = RANDOM("uniform", uniform_forward, uniform_c);
 
 tg_tensor tg_uniform(tg_tape *tape, tg_dtype dtype, tg_dims shape, double low, double high) {
   ENTER(tape);
@@ -110,7 +160,25 @@ static void normal_forward(tg_tape *tape, node *y) {
   }
 }
 
-OPERATION(normal_op) = RANDOM("normal", normal_forward);
+// 1 - u comes from the bits themselves, since in f32 u may round to 1.
+static void normal_c(c_writer *w, const node *y) {
+  const distribution *of = capture_of(y);
+  tgi_c_number(w, "mean", of->a);
+  tgi_c_number(w, "deviation", of->b);
+  tgi_c_number(w, "turn", 2 * M_PI);
+  tgi_c_number(w, "last_bit", 0x1p-53);
+  open_loop_c(w, y);
+  tgi_c(w,
+        "const uint64_t pair = (uint64_t)(i - i %% 2), bits = $random_bits(stream, pair);\n"
+        "const $real depth = bits >> 63 ? log$f($fraction_of(~bits) + last_bit) : log1p$f(-$fraction_of(bits));\n"
+        "const $real angle = turn * $fraction_of($random_bits(stream, pair + 1));\n"
+        "const $real value = mean + deviation * sqrt$f(-2 * depth) * (i %% 2 ? sin$f(angle) : cos$f(angle));\n"
+        "y[i] = %s;\n"
+        "}\n",
+        tgi_c_converted(w, "value", real_type(y->dtype), y->dtype));
+}
+
+OPERATION(normal_op) = RANDOM("normal", normal_forward, normal_c);
 
 tg_tensor tg_normal(tg_tape *tape, tg_dtype dtype, tg_dims shape, double mean, double std) {
   ENTER(tape);
@@ -136,7 +204,16 @@ static void randperm_forward(tg_tape *tape, node *y) {
   }
 }
 
-OPERATION(randperm_op) = RANDOM("randperm", randperm_forward);
+static void randperm_c(c_writer *w, const node *y) {
+  open_loop_c(w, y);
+  tgi_c(w,
+        "const int j = (int)$random_below(stream, (uint64_t)i, (uint64_t)i + 1);\n"
+        "y[i] = j < i ? y[j] : i;\n"
+        "y[j] = i;\n"
+        "}\n");
+}
+
+OPERATION(randperm_op) = RANDOM("randperm", randperm_forward, randperm_c);
 
 tg_tensor tg_randperm(tg_tape *tape, int64_t count) {
   ENTER(tape);

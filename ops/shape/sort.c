@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ops/core/axes.h"
+#include "ops/core/c_writer.h"
 
 typedef struct {
   int axis, descending;
@@ -80,9 +81,45 @@ static void argsort_forward(tg_tape *tape, node *y) {
   }
 }
 
+// A merge sort of positions, which goes back and forth between the two halves of `order`.
+static void argsort_c(c_writer *w, const node *y) {
+  const ordering *order = capture_of(y);
+  const tg_dtype dtype = y->in[0]->dtype, key_type = is_float(dtype) ? real_type(dtype) : TG_I64;
+  const axis_split split = tgi_split_at(shape_of(y->in[0]), order->axis);
+  const char *low = order->descending ? "keys[from[a]]" : "keys[from[b]]";
+  const char *high = order->descending ? "keys[from[b]]" : "keys[from[a]]";
+  C_INPUTS(w, "x");
+  C_SIZES(w, {"LINES", split.outer * split.inner}, {"SIZE", split.size}, {"INNER", split.inner}, {"KEPT", order->count},
+          {"TWICE", 2 * split.size});
+  tgi_c_scratch(w, "keys", key_type, split.size);
+  tgi_c_scratch(w, "order", TG_I32, 2 * split.size);
+  tgi_c(w,
+        "for (int line = 0; line < LINES; line++) {\n"
+        "const int outer = line / INNER, inner = line %% INNER;\n"
+        "int32_t *from = order, *to = order + SIZE;\n"
+        "for (int i = 0; i < SIZE; i++) keys[i] = %s, from[i] = i;\n"
+        "for (int width = 2; width < TWICE; width *= 2) {\n"
+        "for (int left = 0; left < SIZE; left += width) {\n"
+        "const int middle = SIZE - left < width / 2 ? SIZE : left + width / 2, end = SIZE - left < width ? SIZE : left "
+        "+ width;\n"
+        "for (int i = left, a = left, b = middle; i < end; i++) {\n"
+        "const int takes_b = a == middle || (b < end && (%s < %s%s));\n"
+        "to[i] = from[takes_b ? b++ : a++];\n"
+        "}\n"
+        "}\n"
+        "int32_t *merged = to;\n"
+        "to = from, from = merged;\n"
+        "}\n"
+        "for (int i = 0; i < KEPT; i++) y[(outer * KEPT + i) * INNER + inner] = from[i];\n"
+        "}\n",
+        tgi_c_converted(w, "x[(outer * SIZE + i) * INNER + inner]", dtype, key_type), low, high,
+        is_float(dtype) ? tgi_c_text(w, " ||\n(isnan(%s) && !isnan(%s))", high, low) : "");
+}
+
 OPERATION(argsort_op) = {.name = "argsort",
                          .shape = argsort_shape,
                          .forward = argsort_forward,
+                         .write_c = argsort_c,
                          .capture_size = sizeof(ordering),
                          .types = TAKES_ANY,
                          .own_result_type = true};

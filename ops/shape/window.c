@@ -1,6 +1,7 @@
 #include "ops/shape/window.h"
 
 #include "engine/walk.h"
+#include "ops/core/c_writer.h"
 
 static void copy_out(const tg_tape *tape, tg_dtype dtype, const tensor_window *part, void *to, const void *whole,
                      bool add) {
@@ -111,9 +112,27 @@ static tensor_window pad_window(const node *y, int input) {
   return ((const padding *)capture_of(y))->part;
 }
 
+void tgi_copy_into_window_c(c_writer *w, const node *y, const node *x, const tensor_window *part) {
+  const tg_dims packed = tgi_strides(&part->shape);
+  const char *element = tgi_c_text(w, "x[%s]", tgi_c_offset(w, &part->shape, &packed, 0));
+  tgi_c_open_loops(w, &part->shape);
+  tgi_c(w, "y[%s] = %s;\n", tgi_c_offset(w, &part->shape, &part->strides, part->offset),
+        tgi_c_converted(w, element, x->dtype, y->dtype));
+  tgi_c_close_loops(w, &part->shape);
+}
+
+static void pad_c(c_writer *w, const node *y) {
+  const padding *pad = capture_of(y);
+  C_INPUTS(w, "x");
+  C_SIZES(w, {"COUNT", numel_of(y)});
+  tgi_c(w, "for (int i = 0; i < COUNT; i++) y[i] = %s;\n", tgi_c_literal(w, y->dtype, pad->fill));
+  tgi_copy_into_window_c(w, y, y->in[0], &pad->part);
+}
+
 OPERATION(pad_op) = {.name = "pad",
                      .shape = pad_shape,
                      .forward = pad_forward,
+                     .write_c = pad_c,
                      .capture_size = sizeof(padding),
                      .backward = pad_backward,
                      .recorded = pad_recorded,

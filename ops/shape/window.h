@@ -32,3 +32,6 @@ tg_tensor tgi_read_window(tg_tensor x, const tensor_window *part);
 tg_tensor tgi_read_along(tg_tensor x, int axis, const tensor_window *part);
 // A tensor of the given shape, with x in a window and `fill` everywhere else.
 tg_tensor tgi_write_window(tg_tensor x, const tensor_window *part, const tg_dims *shape, double fill);
+
+// Exported C that copies an input, which is called x, to a part of y.
+void tgi_copy_into_window_c(c_writer *w, const node *y, const node *x, const tensor_window *part);

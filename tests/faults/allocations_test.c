@@ -121,6 +121,23 @@ static tg_status step_by_program(const model *m) {
 
 Test(allocations, program) { fail_each_allocation(step_by_program); }
 
+static void small_step(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
+  (void)inputs;
+  const model *m = context;
+  tg_backward(*outputs = tg_sum(tg_relu(tg_dropout(tg_mul(m->conv.bias, tg_exp(m->batch_norm.bias)), 0.5, true))));
+  tg_clear_grad(m->batch_norm.bias);
+  tg_step(m->optimizer);
+}
+
+static tg_status export(const model *m) {
+  tg_program *program = tg_compile(m->tape, small_step, 0, 1, (void *)m);
+  tg_export_c(program, NULL, scratch_folder(), "model");
+  tg_program_free(program);
+  return tg_tape_status(m->tape);
+}
+
+Test(allocations, export) { fail_each_allocation(export); }
+
 Test(allocations, making_a_tape_and_a_model) {
   int64_t failures = 0;
   for (allocation_kind kind = SYSTEM_ALLOCATIONS; kind <= TAPE_ALLOCATIONS; kind++) {

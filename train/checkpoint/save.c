@@ -1,7 +1,7 @@
 // Saving a model or a training run.
+#include "engine/support/writer.h"
 #include "train/checkpoint/checkpoint.h"
 #include "train/io/safetensors.h"
-#include "train/io/writer.h"
 
 typedef struct {
   checkpoint whole;

@@ -11,6 +11,7 @@ tg_library(
         "//train:__subpackages__",
     ],
     deps = [
+        "//engine/support",
         "//grad",
         "//third_party:csv",
         "//third_party:jansson",

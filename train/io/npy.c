@@ -4,10 +4,10 @@
 
 #include "engine/dtype.h"
 #include "engine/shape.h"
+#include "engine/support/writer.h"
 #include "tapegrad/files.h"
 #include "tapegrad/shapes.h"
 #include "train/io/stored_array.h"
-#include "train/io/writer.h"
 
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = sizeof MAGIC - 1, LARGEST_HEADER = 10000, HEADER_ALIGNMENT = 64 };  // the last two as in NumPy

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "engine/shape.h"
+#include "engine/support/writer.h"
 
 enum { COMPRESSED_BUFFER_BYTES = 32 << 10, LARGEST_READ = 1 << 30, BEST_DEFLATE_RATIO = 1032, GZIP_ONLY = 16 };
 
@@ -31,12 +32,6 @@ shown_text tgi_shown_text(const char *text) {
     memcpy(result.text + length, "...", sizeof "...");
   }
   for (size_t i = 0; i < length; i++) result.text[i] = (unsigned char)text[i] < ' ' || text[i] == 0x7F ? '?' : text[i];
-  return result;
-}
-
-shown_text tgi_errno_text(void) {
-  shown_text result = {0};
-  strerror_r(errno, result.text, sizeof result.text);
   return result;
 }
 

@@ -48,4 +48,3 @@ shown_text tgi_shown_text(const char *text);
 #define SHOWN(string) (tgi_shown_text(string).text)
 
 // For messages: what errno means.
-shown_text tgi_errno_text(void);

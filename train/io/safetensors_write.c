@@ -3,8 +3,8 @@
 
 #include "engine/dtype.h"
 #include "engine/shape.h"
+#include "engine/support/writer.h"
 #include "train/io/safetensors.h"
-#include "train/io/writer.h"
 
 enum { WIDEST_ELEMENT = 8 };
 

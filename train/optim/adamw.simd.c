@@ -37,6 +37,8 @@ KERNEL(adamw_kernel)(const optimizer_settings *o, const update_call *k) {
 
 #include <math.h>
 
+#include "ops/core/c_writer.h"
+
 KERNEL_TABLE(adamw_kernel, const optimizer_settings *, const update_call *);
 
 static const char *moment_name(const optimizer_settings *settings, moment_kind moment) {
@@ -54,6 +56,23 @@ static void update(const tg_tape *tape, tg_dtype dtype, const optimizer_settings
   DISPATCH(adamw_kernel, tape, dtype)(settings, k);
 }
 
+static void prepare_c(c_writer *w, const optimizer_settings *settings) {
+  tgi_c_number(w, "log_beta1", log(settings->beta1));
+  tgi_c_number(w, "log_beta2", log(settings->beta2));
+  tgi_c(w, "const $real b1 = -expm1$f(steps * log_beta1), b2 = sqrt$f(-expm1$f(steps * log_beta2));\n");
+}
+
+static void update_c(c_writer *w, const optimizer_settings *settings) {
+  tgi_c_number(w, "fresh1", 1 - settings->beta1);
+  tgi_c_number(w, "fresh2", 1 - settings->beta2);
+  if (settings->weight_decay != 0)
+    tgi_c(w, settings->coupled_decay ? "g += weight_decay * p;\n" : "p *= 1 - rate * weight_decay;\n");
+  tgi_c(w,
+        "mean = $flushed(beta1 * mean + fresh1 * g);\n"
+        "root = $running_root(root, beta2, g, fresh2);\n"
+        "p -= rate * b2 / b1 * (mean / (root + eps * b2));\n");
+}
+
 static const update_rule ADAMW = {
     .name = "adamw",
     .settings = {NUMBER_SETTING(beta1, FRACTION), NUMBER_SETTING(beta2, FRACTION), NUMBER_SETTING(eps, ABOVE_ZERO),
@@ -61,7 +80,9 @@ static const update_rule ADAMW = {
     .nanoseconds = 0.35,
     .moment_name = moment_name,
     .prepare = prepare,
-    .update = update};
+    .update = update,
+    .prepare_c = prepare_c,
+    .update_c = update_c};
 
 tg_adamw_options tg_adamw_defaults(void) {
   return (tg_adamw_options){.learning_rate = 1e-3, .beta1 = 0.9, .beta2 = 0.999, .eps = 1e-8};

@@ -93,7 +93,8 @@ static void clip_value_now(tg_tape *tape, resident *subject, double most) {
   if (ready_to_clip(tape, optimizer)) tgi_each_gradient_tile(optimizer, 0.1, clamp_tile, &most);
 }
 
-const deferred_call tgi_clip_norm_call = {clip_norm_now}, tgi_clip_value_call = {clip_value_now};
+const deferred_call tgi_clip_norm_call = {clip_norm_now, .record = tgi_record_clip_norm};
+const deferred_call tgi_clip_value_call = {clip_value_now, .record = tgi_record_clip_value};
 
 static bool may_clip_now(tg_tape *tape, tg_optimizer *optimizer, const deferred_call *call, double most) {
   return tape && (most == INFINITY || tgi_check_option(tape, "the bound", most, AT_LEAST_ZERO)) &&

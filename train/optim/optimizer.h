@@ -94,5 +94,11 @@ void tgi_step_by_rows(const tg_optimizer *optimizer, const optimized *param);
 // factors, and changes nothing.
 bool tgi_check_step(tg_optimizer *optimizer);
 
+// tg_step, tg_optimizer_zero_grad and the two clippings as operations, for an export.
+void tgi_record_step(tg_tape *tape, resident *subject, double unused);
+void tgi_record_zero_grad(tg_tape *tape, resident *subject, double unused);
+void tgi_record_clip_norm(tg_tape *tape, resident *subject, double most);
+void tgi_record_clip_value(tg_tape *tape, resident *subject, double most);
+
 // What a program runs in place of tg_step, tg_optimizer_zero_grad, tg_clip_grad_norm and tg_clip_grad_value.
 extern const deferred_call tgi_step_call, tgi_optimizer_zero_grad_call, tgi_clip_norm_call, tgi_clip_value_call;

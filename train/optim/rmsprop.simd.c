@@ -50,6 +50,8 @@ KERNEL(rmsprop_kernel)(const optimizer_settings *o, const update_call *k) {
 
 #else
 
+#include "ops/core/c_writer.h"
+
 KERNEL_TABLE(rmsprop_kernel, const optimizer_settings *, const update_call *);
 
 static const char *moment_name(const optimizer_settings *settings, moment_kind moment) {
@@ -62,13 +64,27 @@ static void update(const tg_tape *tape, tg_dtype dtype, const optimizer_settings
   DISPATCH(rmsprop_kernel, tape, dtype)(settings, k);
 }
 
+static void update_c(c_writer *w, const optimizer_settings *settings) {
+  tgi_c_number(w, "fresh", 1 - settings->alpha);
+  if (settings->weight_decay != 0) tgi_c(w, "g += weight_decay * p;\n");
+  tgi_c(w, !settings->centered
+               ? "root = $running_root(root, alpha, g, fresh);\n"
+               : "const $real half_gap = g / 2 - mean / 2 - rest / 2, change = 2 * fresh * half_gap + rest;\n"
+                 "rest = $flushed(change - ((mean + change) - mean));\n"
+                 "mean = $flushed(mean + change);\n"
+                 "root = $running_root(root, alpha, half_gap, 4 * alpha * fresh);\n");
+  tgi_c(w, settings->momentum == 0 ? "p -= rate * (g / (root + eps));\n"
+                                   : "buffer = $flushed(momentum * buffer + g / (root + eps));\np -= rate * buffer;\n");
+}
+
 static const update_rule RMSPROP = {.name = "rmsprop",
                                     .settings = {NUMBER_SETTING(alpha, FRACTION), NUMBER_SETTING(eps, ABOVE_ZERO),
                                                  NUMBER_SETTING(weight_decay, AT_LEAST_ZERO),
                                                  NUMBER_SETTING(momentum, AT_LEAST_ZERO), FLAG_SETTING(centered)},
                                     .nanoseconds = 0.35,
                                     .moment_name = moment_name,
-                                    .update = update};
+                                    .update = update,
+                                    .update_c = update_c};
 
 tg_rmsprop_options tg_rmsprop_defaults(void) {
   return (tg_rmsprop_options){.learning_rate = 1e-2, .alpha = 0.99, .eps = 1e-8};

@@ -1,6 +1,9 @@
 // One kind of optimiser: its settings, the moments that it keeps, and its arithmetic.
 #pragma once
 
+#include <float.h>
+
+#include "engine/operation.h"
 #include "engine/support/options.h"
 
 // Those of every kind, but for the learning rate. One that a kind lacks is 0.
@@ -32,6 +35,13 @@ typedef enum {
   MAX_MOMENTS
 } moment_kind;
 
+// What moments are multiplied by beside such an eps, or 0 for an ordinary one: see update_loop.h.
+static inline double lift_for(double eps, tg_dtype dtype) {
+  const bool is_f64 = dtype == TG_F64;
+  const double lift = is_f64 ? 0x1p128 : 0x1p64, largest = is_f64 ? DBL_MAX : FLT_MAX;
+  return eps > 0 && eps < (is_f64 ? 0x1p-680 : 0x1p-60) ? lift : eps > largest * 0x1p-60 ? 1 / lift : 0;
+}
+
 // A run of one parameter's elements. The arrays are of real_type(its dtype).
 typedef struct {
   void *value;
@@ -50,4 +60,8 @@ typedef struct {
   const char *(*moment_name)(const optimizer_settings *settings, moment_kind moment);
   void (*prepare)(const optimizer_settings *settings, int64_t step, double *factors);  // optional
   void (*update)(const tg_tape *tape, tg_dtype dtype, const optimizer_settings *settings, const update_call *k);
+  // The same two in exported C, where the settings are numbers by their names. The first may read `rate` and `steps`.
+  // The second changes p, and those of root, mean, rest and buffer that it keeps, by the gradient g.
+  void (*prepare_c)(c_writer *w, const optimizer_settings *settings);  // optional
+  void (*update_c)(c_writer *w, const optimizer_settings *settings);
 } update_rule;

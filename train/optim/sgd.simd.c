@@ -32,6 +32,8 @@ KERNEL(sgd_kernel)(const optimizer_settings *o, const update_call *k) {
 
 #else
 
+#include "ops/core/c_writer.h"
+
 KERNEL_TABLE(sgd_kernel, const optimizer_settings *, const update_call *);
 
 static const char *moment_name(const optimizer_settings *settings, moment_kind moment) {
@@ -42,12 +44,22 @@ static void update(const tg_tape *tape, tg_dtype dtype, const optimizer_settings
   DISPATCH(sgd_kernel, tape, dtype)(settings, k);
 }
 
+static void update_c(c_writer *w, const optimizer_settings *settings) {
+  if (settings->weight_decay != 0) tgi_c(w, "g += weight_decay * p;\n");
+  if (settings->momentum != 0) tgi_c(w, "buffer = $flushed(momentum * buffer + g);\n");
+  tgi_c(w, "p -= rate * %s;\n",
+        settings->nesterov        ? "(g + momentum * buffer)"
+        : settings->momentum != 0 ? "buffer"
+                                  : "g");
+}
+
 static const update_rule SGD = {.name = "sgd",
                                 .settings = {NUMBER_SETTING(momentum, AT_LEAST_ZERO),
                                              NUMBER_SETTING(weight_decay, AT_LEAST_ZERO), FLAG_SETTING(nesterov)},
                                 .nanoseconds = 0.15,
                                 .moment_name = moment_name,
-                                .update = update};
+                                .update = update,
+                                .update_c = update_c};
 
 tg_sgd_options tg_sgd_defaults(void) { return (tg_sgd_options){.learning_rate = 1e-3}; }
 

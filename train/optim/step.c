@@ -109,7 +109,8 @@ static void zero_grad_now(tg_tape *tape, resident *subject, double argument) {
   for (int64_t i = 0; i < optimizer->param_count; i++) tgi_clear_grad(tape, optimizer->params[i].variable);
 }
 
-const deferred_call tgi_step_call = {step_now, visit_changes}, tgi_optimizer_zero_grad_call = {zero_grad_now};
+const deferred_call tgi_step_call = {step_now, visit_changes, tgi_record_step};
+const deferred_call tgi_optimizer_zero_grad_call = {zero_grad_now, .record = tgi_record_zero_grad};
 
 // Both calls use up the sums. A trace follows that, to know which values a step makes stale.
 static void use_sums(tg_tape *tape, tg_optimizer *optimizer, const deferred_call *call) {

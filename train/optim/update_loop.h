@@ -49,12 +49,6 @@ INLINE vec flushed(vec moment, vec g) {
 // may not fit in `real`. A step is the same if g, eps and the moments are all multiplied by one number, so for such an
 // eps each element is, unless it is too large. The sign of its ROOT records that.
 
-// 0 for an ordinary eps.
-INLINE double lift_for(double eps) {
-  const double lift = BY_TYPE(0x1p64, 0x1p128);
-  return eps > 0 && eps < BY_TYPE(0x1p-60, 0x1p-680) ? lift : eps > REAL_MAX * 0x1p-60 ? 1 / lift : 0;
-}
-
 // eps keeps a divisor from 0, so it must not round to 0 itself.
 INLINE vec v_eps(const loop_plan *plan, double lift) {
   return v_max(v_number(plan->eps * lift * plan->eps_factor), v_number(REAL_MIN));
@@ -166,7 +160,7 @@ INLINE int64_t update_whole_vectors(const update_call *k, const loop_constants *
 
 INLINE void update_loop(const update_call *call, loop_plan plan, lane_rule rule) {
   const update_call k = *call;  // a copy, which stores cannot alias
-  const double lift = lift_for(plan.eps);
+  const double lift = lift_for(plan.eps, BY_TYPE(TG_F32, TG_F64));
   loop_constants c = {plan.moments, plan.decay != 0, .decay = v_number(plan.decay), .eps = v_eps(&plan, 1)};
   int64_t at = 0;
   if (lift != 0) {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "train/io/writer.h"
+#include "engine/support/writer.h"
 #include "train/report/chart_text.h"
 
 // In tenths of a pixel.

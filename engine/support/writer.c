@@ -1,4 +1,4 @@
-#include "train/io/writer.h"
+#include "engine/support/writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,12 +9,16 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "train/io/reader.h"
-
 enum { NAMES_TO_TRY = 1000, LINKS_TO_FOLLOW = 40 };
 
 static void refuse(const writer *out, const char *cause) {
   tgi_fail(out->tape, TG_ERROR_FILE, "%.400s: cannot write it: %s", out->path, cause);
+}
+
+errno_text tgi_errno_text(void) {
+  errno_text result = {0};
+  strerror_r(errno, result.text, sizeof result.text);
+  return result;
 }
 
 static void check(const writer *out, bool succeeded) {
@@ -106,16 +110,18 @@ static void sync_folder(writer *out) {
   close(folder);
 }
 
-void tgi_finish_file(writer *out) {
-  if (out->descriptor < 0) return;
-  if (!failed(out->tape)) check(out, fsync(out->descriptor) == 0);
-  check(out, close(out->descriptor) == 0);
-  if (!failed(out->tape)) check(out, rename(out->temporary, out->target) == 0);
-  if (failed(out->tape)) {
-    unlink(out->temporary);
-  } else {
-    sync_folder(out);
+void tgi_finish_files(writer *files, int count) {
+  for (writer *out = files; out < files + count; out++) {
+    if (out->descriptor < 0) continue;
+    if (!failed(out->tape)) check(out, fsync(out->descriptor) == 0);
+    check(out, close(out->descriptor) == 0);
   }
+  for (writer *out = files; out < files + count; out++) {
+    if (out->descriptor < 0) continue;
+    if (!failed(out->tape)) check(out, rename(out->temporary, out->target) == 0);
+    if (failed(out->tape)) unlink(out->temporary);
+  }
+  for (writer *out = files; out < files + count && !failed(out->tape); out++) sync_folder(out);
 }
 
 tg_status tgi_save_despite_error(tg_tape *tape, void (*save)(tg_tape *tape, const void *what, const char *path),
