@@ -33,14 +33,11 @@ bool tgi_isa_runs_here(int isa) {
   return isa < ISA_COUNT;
 }
 
-// The AVX-512 kernels have not passed the tests on a processor that has it, so they run only when asked for.
-static bool is_proven(int isa) { return strcmp(NAMES[isa], "avx512") != 0; }
-
 int tgi_best_isa(void) {
   static atomic_int known = -1;
   if (known >= 0) return known;
   int isa = ISA_COUNT - 1;
-  while (!tgi_isa_runs_here(isa) || !is_proven(isa)) isa--;
+  while (!tgi_isa_runs_here(isa)) isa--;
   known = isa;
   return isa;
 }
