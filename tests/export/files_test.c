@@ -99,7 +99,9 @@ Test(export_files, need_only_libm_and_a_small_stack) {
   const uint64_t before = fingerprint(&m), draws = tg_tape_random_state(t).draws;
   const uint32_t nodes = node_count();
   cr_assert_eq(tg_export_c(program, NULL, scratch_folder(), "net_one"), TG_OK, "%s", tg_tape_error(t));
-  cr_expect(fingerprint(&m) == before && tg_tape_random_state(t).draws == draws && node_count() == nodes);
+  cr_expect_eq(fingerprint(&m), before);
+  cr_expect_eq(tg_tape_random_state(t).draws, draws);
+  cr_expect_eq(node_count(), nodes);
   cr_assert_eq(tg_export_c(program, NULL, scratch_folder(), "net_two"), TG_OK);
   cr_expect(succeeds("sed s/net_two/net_one/g net_two.c | cmp - net_one.c"));
 

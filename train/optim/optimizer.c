@@ -139,7 +139,8 @@ bool tgi_ready_optimizer(tg_tape *tape, tg_optimizer *optimizer) {
     if (!n) return false;
     if (!n->needs_grad)
       tgi_clear_grad(tape, param->variable);  // a file or tg_set_grad can give a frozen one a gradient
-    if (!param->master || param->master_written == param->variable->written) continue;
+    // A trace marks variables as written without changing them.
+    if (!param->master || param->master_written == param->variable->written || tape->modes.trace) continue;
     tgi_convert(param->master, TG_F32, data_of(n), n->dtype, numel_of(n));
     param->master_written = param->variable->written;
   }

@@ -78,10 +78,13 @@ static tg_tensor model(const sample *s, uint32_t *first, uint32_t *end) {
   return tg_sum(tg_sin(tg_mul(y, tg_uniform(t, TG_F32, tg_shape(y), 0.5, 1))));
 }
 
-// The gradient that reaches x, from the fast sweep or the recorded one.
+// The gradient that reaches x, from the fast sweep or the recorded one. Under the trap, the fast one reaches even a
+// small elementwise rule through its closure.
 static tg_tensor gradient_at(tg_tensor loss, const node *x, bool recorded) {
   tg_tape_set_recording(t, recorded);
+  tg_tape_trap_non_finite(t, !recorded);
   const tg_tensor result = tg_derivative(loss, handle_of(t, x));
+  tg_tape_trap_non_finite(t, false);
   tg_tape_set_recording(t, true);
   return result;
 }
