@@ -35,7 +35,7 @@ struct model {
 };
 
 // Makes the parameters that `loss` asks for, and one batch of its inputs. Parameter k has seed k + 1, input k k + 100.
-void make_model(tg_tape *tape, tg_tensor (*loss)(model *self), scale by, model *result);
+void make_model(tg_tape *tape, tg_tensor (*loss)(model *self), scale by, model *m);
 tg_tensor model_loss(model *m, const tg_tensor *inputs);
 
 tg_tensor param_from(model *m, draw how);

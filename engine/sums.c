@@ -58,7 +58,7 @@ tg_tensor tg_grad(tg_tensor x) {
   const node *n = of->node;
   node *copy = n->is_scalar ? tgi_push_number(tape, n->dtype) : tgi_new_constant(tape, n->dtype, shape_of(n));
   if (copy) copy_sum(tape, of, copy);
-  return failed(tape) ? invalid(tape) : handle_of(tape, copy);
+  return copy && !failed(tape) ? handle_of(tape, copy) : invalid(tape);
 }
 
 static tg_status set_sum(tg_tape *tape, variable *of, const node *value) {

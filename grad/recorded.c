@@ -87,7 +87,7 @@ static void add_pickers(const recorded_sweep *s, const node *x) {
   for (uint32_t index = *first; index; index = reach_recorded(s, index)->next_picker) most++;
   SCOPED const node **pickers = most ? tgi_pool_take(tape, most, sizeof(node *)) : NULL;
   SCOPED tg_tensor *grads = most ? tgi_pool_take(tape, most, sizeof *grads) : NULL;
-  while (*first && !failed(tape)) {
+  while (*first && pickers && grads && !failed(tape)) {
     const operation *kind = node_at(tape, *first)->op;
     int count = 0;
     for (uint32_t *link = first; *link;) {

@@ -61,9 +61,11 @@ static access_mode mode_of(const struct blocks *b, const plan_step *s, const ope
 
 // ---- Slots ----
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared
 #define EACH_ACCESS(a, m, b)                                                      \
   for (block_member *m = (b)->members; m < (b)->members + (b)->member_count; m++) \
     for (block_access *a = m->accesses; a < m->accesses + m->step->operand_count; a++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // A slot is free again after the member that last uses its buffer. Slot 0 is for what a member stages or sums last.
 static void choose_slots(struct blocks *b) {

@@ -57,7 +57,8 @@ static bool can_follow(const plan_step *s, const plan_step *earlier) {
 
 // Whether s, and the groups that it has joined so far, can join this one too. If so, they are counted in `all`.
 static bool can_join(const plan_step *s, const group *g, group *all) {
-  if (g->first->operands->count != s->operands->count || g->count + all->count > MOST_MEMBERS) return false;
+  if (!g->first || g->first->operands->count != s->operands->count || g->count + all->count > MOST_MEMBERS)
+    return false;
   EACH_STEP(member, g->first) {
     if (!can_follow(s, member)) return false;
   }

@@ -145,6 +145,7 @@ struct plan {
   struct bound_plan *bound;  // see bind.h
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declared
 #define EACH_STEP(s, first) for (plan_step *s = (first); s; s = s->next)
 #define EACH_OPERAND(o, s) for (operand *o = (s)->operands; o < (s)->operands + (s)->operand_count; o++)
 #define EACH_BUFFER(b, p) for (buffer *b = (p)->buffers; b; b = b->next)
@@ -154,6 +155,7 @@ static inline bool is_map(const plan_step *s) { return s->kind <= SUM_STEP; }
 // A fused step's members, or else the step itself, which need not be the last of its list.
 #define EACH_MEMBER(m, s) \
   for (plan_step *m = (s)->kind == FUSED_STEP ? (s)->members : (plan_step *)(s); m; m = m == (s) ? NULL : m->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Whether it changes a variable or a sum.
 static inline bool has_effect(const plan_step *s) {

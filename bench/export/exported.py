@@ -54,7 +54,10 @@ def compare(name: str, forward: bool, options: argparse.Namespace) -> list[str]:
     ratio, title = ours["us"] / theirs["us"], f"{name}, forward" if forward else name
     gaps = {key: abs(ours[key] / theirs[key] - 1) for key in ("loss1", "loss2", "loss10")}
     sizes = f"{ours['state']:,} | {ours['constants']:,}"
-    print(f"| {title} | {sizes} | {seconds:.1f} | {ours['us']:,.0f} | {ratio:.1f} | {max(gaps.values()):.0e} |", flush=True)
+    print(
+        f"| {title} | {sizes} | {seconds:.1f} | {ours['us']:,.0f} | {ratio:.1f} | {max(gaps.values()):.0e} |",
+        flush=True,
+    )
 
     problems = [f"it took {seconds:.0f} s to compile"] if seconds >= 60 else []
     for key in gaps:

@@ -15,6 +15,7 @@ SECTIONS {
   data_in_flash = LOADADDR(.data);
   .bss : { __bss_start__ = .; *(.bss*) *(COMMON) . = ALIGN(8); __bss_end__ = .; } > RAM
   end = .;
+  __end__ = end;
   stack_top = ORIGIN(RAM) + LENGTH(RAM);
   __stack = stack_top;
   ASSERT(stack_top - end >= 4K, "there is no room for the stack")

@@ -149,7 +149,7 @@ INLINE void unary_saving(const call *k, vec (*value)(vec), vec (*slope)(vec, vec
 
 typedef vec (*binary_slope)(vec a, vec b, vec y);
 INLINE void binary(const call *k, vec (*value)(vec, vec), binary_slope slope_a, binary_slope slope_b) {
-  if (k->wanted == THE_VALUE) put(k, value(operand(k, 0), operand(k, 1)));
+  if (k->wanted == THE_VALUE && value) put(k, value(operand(k, 0), operand(k, 1)));
   if (k->wanted == 0 && slope_a) put_times(k, slope_a(operand(k, 0), operand(k, 1), result(k)));
   if (k->wanted == 1 && slope_b) put_times(k, slope_b(operand(k, 0), operand(k, 1), result(k)));
 }

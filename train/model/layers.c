@@ -47,8 +47,7 @@ typedef struct {
 
 static part_name name_of(const builder *b, const char *part) {
   part_name name = {""};
-  if (!failed(b->tape))
-    snprintf(name.text, sizeof name.text, "%s%s%s%s", b->name, *b->name ? "." : "", part, b->suffix);
+  if (b->name) snprintf(name.text, sizeof name.text, "%s%s%s%s", b->name, *b->name ? "." : "", part, b->suffix);
   return name;
 }
 

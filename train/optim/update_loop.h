@@ -167,7 +167,7 @@ INLINE void update_loop(const update_call *call, loop_plan plan, lane_rule rule)
     c.lifts = true, c.forgets = plan.forgets, c.lifted_eps = v_eps(&plan, lift), c.up = v_number(lift),
     c.down = v_number(1 / lift);
   } else {
-    // NOLINTNEXTLINE(bugprone-branch-clone): each is compiled knowing the answer
+    // NOLINTNEXTLINE(bugprone-branch-clone,misc-redundant-expression): each is compiled knowing the answer
     at = c.decays ? update_whole_vectors(&k, &c, rule) : update_whole_vectors(&k, &c, rule);
   }
   for (; at < k.count; at += LANES)
