@@ -1,5 +1,6 @@
 // The columns of a CSV table: their names, which are chosen, and how their numbers are written.
 #include <locale.h>
+#include <pthread.h>
 #include <stdarg.h>
 
 #include "train/io/csv.h"
@@ -156,14 +157,27 @@ static void settle_decimals(csv_table *table) {
 
 // ---- The table ----
 
+// Numbers as in C, and letters as in Unicode. Where that locale is not installed, only ASCII is looked into. It is
+// kept, since freeing one that another thread has used looks like a race to ThreadSanitizer.
+static locale_t locale;
+
+static void open_locale(void) {
+  locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+  if (!locale) locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+__attribute__((destructor)) static void close_locale(void) {
+  if (locale) freelocale(locale);
+  locale = (locale_t)0;
+}
+
 tg_tensor tgi_with_csv(tg_tape *tape, const char *path, tg_csv_options options,
                        const node *(*read)(csv_table *table, void *context), void *context) {
   const char *problem = bad_option(&options);
   if (problem) return tgi_fail(tape, TG_ERROR_ARGUMENT, "the option %s", problem);
   if (failed(tape)) return invalid(tape);
-  // Numbers as in C, and letters as in Unicode. Where that locale is not installed, only ASCII is looked into.
-  locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-  if (!locale) locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, open_locale);
   if (!locale) return tgi_fail(tape, TG_ERROR_MEMORY, "out of memory for a locale");
   const locale_t callers = uselocale(locale);
   const uint32_t before = tape->count;
@@ -176,7 +190,7 @@ tg_tensor tgi_with_csv(tg_tape *tape, const char *path, tg_csv_options options,
   }
   tgi_free_csv_memory(tape, &table.memory);
   tgi_close_reader(&table.in);
-  uselocale(callers), freelocale(locale);
+  uselocale(callers);
   return tgi_result_of_reading(tape, result, before);
 }
 
