@@ -5,8 +5,10 @@
 
 TAPE_SUITE(poles);
 
-// Ties and whole numbers make slopes that only happen to be 0.
+// Ties and whole numbers make slopes that only happen to be 0, and so does the cancelling in the cofactors'
+// elimination.
 static bool is_generic(const op_case *c) {
+  if (strcmp(c->function, "cofactors") == 0) return false;
   for (int i = 0; i < MAX_CASE_INPUTS; i++) {
     if (c->inputs[i].whole) return false;
   }

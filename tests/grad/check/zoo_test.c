@@ -163,6 +163,7 @@ static int draw(int64_t count) { return (int)tg_item(tg_uniform(t, TG_I64, TG_NO
 
 // In bf16, numbers often tie or lie on a kink, where any gradient may be claimed.
 static bool is_on_a_kink(const exhibit *e, int64_t k) {
+  if (k >= e->sizes[0]) return false;
   const tg_dtype own = real_type(e->dtype);
   const double x = tgi_read(e->in[0], own, k);
   bool is_tied = e->of->second == ALIKE && x == tgi_read(e->in[1], own, k);

@@ -9,7 +9,7 @@ typedef enum { LEVEL, EXCHANGING, RISING } diagonal;
 
 static tg_tensor shifted(tg_tensor a, diagonal kind) {
   const tg_dims shape = tg_shape(a);
-  const int64_t n = shape.at[shape.count - 1];
+  const int64_t n = shape.count ? shape.at[shape.count - 1] : 1;
   tg_tensor added = tg_eye(a.tape, TG_I64, n, n);
   if (kind == EXCHANGING) added = tg_flip(added, TG_DIMS(0));
   if (kind == RISING) added = tg_mul(added, tg_arange(a.tape, TG_I64, 1, (double)n + 1, 1));

@@ -5,7 +5,7 @@
 
 TAPE_SUITE(network_tiles);
 
-enum { MOST_INPUTS = 7 };
+enum { MOST_INPUTS = 8 };
 
 typedef tg_tensor (*layer)(const tg_tensor *in, const void *options);
 
