@@ -10,6 +10,7 @@
 // A panel is a matrix with PANEL columns, one for each of some neighbouring channels.
 #define PANEL (2 * LANES)
 enum { TILE_ROWS = 6 };  // 6 x 2 sums, 2 vectors of b and 1 of a fill 15 of AVX2's 16 registers
+enum { NARROW_ROWS = 9 };  // if one vector holds the columns in use
 
 // Transposes `width` rows, each of `length` elements, into the columns of a panel. Its other columns get zeros.
 static inline void into_panel(const tg_tape *tape, real *to, const real *from, int64_t stride, int64_t width,
@@ -46,13 +47,13 @@ typedef struct {
 } gathered_product;
 
 INLINE void multiply_tile(const gathered_product *p, int64_t first, const int rows, const int vectors) {
-  const real *a[TILE_ROWS], *b = p->b;
-  vec sums[TILE_ROWS][2] = {0};
-#pragma GCC unroll 6
+  const real *a[NARROW_ROWS], *b = p->b;
+  vec sums[NARROW_ROWS][2] = {0};
+#pragma GCC unroll 9
   for (int i = 0; i < rows; i++) a[i] = p->a + p->a_rows[first + i];
   for (const int64_t *column = p->a_columns, *end = column + p->k; column < end; column++, b += PANEL) {
     const vec low = v_load(b), high = v_load(b + LANES);
-#pragma GCC unroll 6
+#pragma GCC unroll 9
     for (int i = 0; i < rows; i++) {
       const vec factor = v_splat(a[i][*column]);
       sums[i][0] = v_fma(factor, low, sums[i][0]);
@@ -62,7 +63,7 @@ INLINE void multiply_tile(const gathered_product *p, int64_t first, const int ro
   real *const c = p->c;
   const real *const start = p->start;
   const int64_t *const c_rows = p->c_rows + first;
-#pragma GCC unroll 6
+#pragma GCC unroll 9
   for (int i = 0; i < rows; i++) {
     real *row = c + c_rows[i] * PANEL;
     const real *base = start ? start : row;
@@ -74,6 +75,7 @@ INLINE void multiply_tile(const gathered_product *p, int64_t first, const int ro
 // Fewer than four rows leave the multipliers waiting for each other, so 8 rows go as 4 + 4 and 9 as 5 + 4.
 INLINE void multiply_tiles(const gathered_product *p, const int vectors) {
   int64_t i = 0;
+  for (; vectors == 1 && p->m - i >= NARROW_ROWS; i += NARROW_ROWS) multiply_tile(p, i, NARROW_ROWS, 1);
   for (; p->m - i >= 10 || p->m - i == 6; i += 6) multiply_tile(p, i, 6, vectors);
   for (; p->m - i == 9 || p->m - i == 5; i += 5) multiply_tile(p, i, 5, vectors);
   for (; p->m - i >= 4; i += 4) multiply_tile(p, i, 4, vectors);

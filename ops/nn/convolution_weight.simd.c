@@ -164,7 +164,7 @@ static void store_tile(void *context, int64_t channel, int thread) {
 // A panel has idle lanes, and transposing it costs about 8 terms. Lanes of windows are idle at the end of each image,
 // and about a quarter slower.
 static bool suits_panels(const unfolding *u, int64_t terms) {
-  const int64_t lanes = ceil_div(larger(u->outputs, PANEL), LANES) * LANES, windows = u->h.windows * u->w.windows;
+  const int64_t lanes = ceil_div(u->outputs, LANES) * LANES, windows = u->h.windows * u->w.windows;
   const double filled = (double)windows / (double)(ceil_div(windows, LANES) * LANES);
   return (double)lanes * (double)(terms + 8) * filled < 1.25 * (double)(u->outputs * terms);
 }
