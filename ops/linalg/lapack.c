@@ -27,9 +27,10 @@ static atomic_int callers;
 
 // ---- Loading ----
 
-// Fortran's run-time library ends the process if there is room to map it, but none for its first allocation.
+// Fortran's run-time library ends the process if there is room to map it, but none for its first allocation. OpenBLAS
+// 0.3.29 maps its 128 MB as it loads, and so takes 180 MB in all.
 static bool has_room_to_load(tg_tape *tape) {
-  enum { MEGABYTES = 96 };
+  enum { MEGABYTES = 256 };
   void *room = mmap(NULL, MEGABYTES << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (room != MAP_FAILED) return munmap(room, MEGABYTES << 20) == 0;
   tgi_fail(tape, TG_ERROR_MEMORY, "out of memory: loading LAPACK needs %d MB of address space", MEGABYTES);

@@ -9,7 +9,7 @@
 
 // A panel is a matrix with PANEL columns, one for each of some neighbouring channels.
 #define PANEL (2 * LANES)
-enum { TILE_ROWS = 6 };  // 6 x 2 sums, 2 vectors of b and 1 of a fill 15 of AVX2's 16 registers
+enum { TILE_ROWS = 6 };    // 6 x 2 sums, 2 vectors of b and 1 of a fill 15 of AVX2's 16 registers
 enum { NARROW_ROWS = 9 };  // if one vector holds the columns in use
 
 // Transposes `width` rows, each of `length` elements, into the columns of a panel. Its other columns get zeros.

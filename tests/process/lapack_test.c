@@ -96,7 +96,7 @@ static void with_little_memory(void) {
   leave_room_for(megabytes << 20);
   REQUIRE(compute(false) == TG_OK);
   const tg_status status = compute(true);
-  REQUIRE(status == TG_OK || (status == TG_ERROR_MEMORY && megabytes < 110));
+  REQUIRE(status == TG_OK || (status == TG_ERROR_MEMORY && megabytes < 270));
 }
 
 static void with_little_memory_once_loaded(void) {
@@ -105,9 +105,9 @@ static void with_little_memory_once_loaded(void) {
   work();
 }
 
-// OpenBLAS's matrix routines would wait for ever at all of these.
+// At many of these OpenBLAS would wait for ever, in its matrix routines or as it loads.
 Test(lapack, works_or_fails_cleanly_under_a_memory_cap) {
-  for (megabytes = 8; megabytes < 150; megabytes += 10)
+  for (megabytes = 8; megabytes < 320; megabytes += 10)
     cr_expect_eq(in_a_child(with_little_memory), 0, "with %ld MB", megabytes);
   cr_expect_eq(in_a_child(with_little_memory_once_loaded), 0);
 }
