@@ -19,7 +19,7 @@ _LIBRARY_COPTS = COPTS + ["-fvisibility=hidden", "-fno-math-errno", "-fno-semant
 # A sanitizer makes the same checks in a fifth of the compile time if a kernel's helpers are not forced inline. Outside
 # the kernels they must be, since some take their caller's return address.
 _KERNEL_COPTS = _LIBRARY_COPTS + select({
-    "//conditions:default": [],
+    "//conditions:default": ["-O2"],  # in any mode: at -Og, gcc cannot inline a rule that is passed as an argument
     "//tools:instrumented": ["-Dalways_inline=unused"],
 })
 
