@@ -16,6 +16,7 @@ struct variable {
   double grad_bound;     // no element of the sum is larger, so nothing need look again; 0 if that is not known
   bool is_state;
   bool has_traced_sum;  // the function that is being traced has given it a gradient
+  uint32_t stepped_at;  // how many nodes there were when that function last stepped an optimiser that has it; or 0
 };
 
 // The first of its names, or null. Those from tg_tie follow, each in a pool buffer of its own.

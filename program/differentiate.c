@@ -83,6 +83,16 @@ static bool records_maps(const node *y) {
          (!y->op->forward || keeps_all || y->op->written_window || tgi_is_sum(y, &chosen, &divisor));
 }
 
+// Whether a tg_step has overwritten what y read depends on the gradients that the run starts with. An input may be any
+// optimiser's parameter.
+static bool may_be_stale(const tracer *t, const node *y) {
+  for (int i = 0; i < y->input_count; i++) {
+    const variable *of = variable_of(y->in[i]);
+    if (of && y->index < (of->node->index < t->boundary ? of->stepped_at : t->stepped_at)) return true;
+  }
+  return false;
+}
+
 // As in the fast sweep, gradients are in real_type.
 static bool traced_step(tg_tape *tape, const node *y, tg_tensor grad, const bool *wanted, tg_tensor *shares) {
   tracer *t = tracer_of(tape);
@@ -90,6 +100,8 @@ static bool traced_step(tg_tape *tape, const node *y, tg_tensor grad, const bool
   const traced_value *value = tgi_value_of(t, y);
   const node *upstream = node_of(tape, grad);
   if (!upstream || !check_fresh(tape, y)) return false;
+  if (!t->plan->is_for_export && may_be_stale(t, y))
+    t->plan->why_called = "it differentiates through a parameter that a tg_step may have overwritten since";
   if (is_block(y->op)) {
     t->replays++;
     tgi_step_by_definition(tape, y, grad, wanted, shares, traced_step);

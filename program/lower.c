@@ -281,6 +281,7 @@ static void defers(trace *self, const deferred_call *call, resident *subject, do
   tracer *t = (tracer *)self;
   plan_step *s = tgi_new_step(t, CALL_STEP, NULL, 0);
   if (!s) return;
+  if (call->visit_changes) t->stepped_at = t->tape->count;
   s->deferred = call;
   s->subject = subject;
   s->subject_serial = subject ? subject->serial : 0;

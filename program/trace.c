@@ -53,6 +53,7 @@ static void restore_tape(const tape_before *before) {
   for (variable *each = tape->variables; next && each; each = each->older) {
     each->written = *next++;
     each->has_traced_sum = false;
+    each->stepped_at = 0;
   }
   tape->last_overwrite = before->last_overwrite;
   tape->raw_reads = before->raw_reads;

@@ -30,6 +30,7 @@ typedef struct {
   operand saved[MOST_SAVED];  // by the node that is being recorded
   int saved_count;
   uint32_t effects, replays;
+  uint32_t stepped_at;  // how many nodes there were at the latest tg_step
   int sweeps;           // that are running, one inside another
   bool feeds_sums;      // the sweep is tg_backward's
   bool is_muted;        // the nodes that are being made need no steps

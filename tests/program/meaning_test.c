@@ -173,6 +173,39 @@ static void trapped_step(const tg_tensor *inputs, tg_tensor *outputs, void *cont
   tg_tape_trap_non_finite(s->tape, false);
 }
 
+// The step finds a gradient only in the second run, and then overwrites what the loss has read.
+static void step_too_early(const tg_tensor *inputs, tg_tensor *loss, void *sgd) {
+  *loss = tg_sum(tg_square(inputs[0].tape ? inputs[0] : tg_find_param(t, "w")));
+  tg_step(sgd);
+  tg_backward(*loss);
+}
+
+Test(program_meaning, sees_a_step_make_the_loss_stale) {
+  const tg_tensor w = tg_param("w", VECTOR(TG_F32, 1));
+  tg_optimizer *sgd = tg_sgd(t, (tg_sgd_options){.learning_rate = 0.25});
+  for (int is_input = 0; is_input < 2; is_input++) {
+    tg_program *program = tg_compile(t, step_too_early, 1, 1, sgd);
+    tg_tensor input = is_input ? w : TG_NONE, loss;
+    cr_expect_eq(tg_run(program, &input, &loss), TG_OK);
+    EXPECT_ERROR(tg_run(program, &input, &loss), TG_ERROR_STALE, "overwritten");
+    EXPECT_VALUES(w, is_input ? 0.25 : 0.5);
+    tg_program_free(program);
+  }
+  tg_optimizer_free(sgd);
+}
+
+// The first step cannot touch v, so the second sweep needs no call.
+static void step_by_turns(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
+  side *s = context;
+  const tg_tensor made = tg_mul(*inputs, s->v);
+  tg_backward(plain_loss(s, tg_detach(made)));
+  tg_step(s->first);
+  tg_backward(*outputs = tg_mean(tg_mul(made, s->w)));
+  tg_step(s->second);
+}
+
+Test(program_meaning, plans_two_optimisers_by_turns) { cr_expect_eq(compare_runs(step_by_turns, numbers, TG_OK), 2); }
+
 Test(program_meaning, keeps_the_traps_message) {
   side s = new_side();
   tg_program *program = tg_compile(s.tape, trapped_step, 1, 1, &s);

@@ -120,6 +120,7 @@ static void use_sums(tg_tape *tape, tg_optimizer *optimizer, const deferred_call
     if (!node_of(tape, optimizer->params[i].handle)) return;
     variable *of = optimizer->params[i].variable;
     if (of->has_traced_sum && call == &tgi_step_call) note_overwrite(tape, of);
+    if (call == &tgi_step_call) of->stepped_at = tape->count;
     of->has_traced_sum = false;
   }
 }
