@@ -62,6 +62,7 @@ static void write_member(map_loop *loop, const plan_step *s) {
   to->buffer->mark = ++loop->locals;
   tgi_c(loop->writer, "const %s %s = %s;\n", to->dtype == TG_BOOL ? "int" : tgi_c_type(to->dtype), element_of(loop, to),
         value);
+  if (!to->buffer->reads) tgi_c(loop->writer, "(void)%s;\n", element_of(loop, to));
 }
 
 void tgi_write_maps(c_writer *w, const plan_step *s) {

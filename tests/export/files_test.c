@@ -91,6 +91,21 @@ static void step_of_model(const tg_tensor *unused, tg_tensor *outputs, void *con
   tg_step(m->optimizer);
 }
 
+static void cropped_away(const tg_tensor *x, tg_tensor *y, void *context) {
+  (void)context;
+  const tg_tensor copy = tg_broadcast_to(tg_mul_scalar(*x, 2), TG_DIMS(1, 1));
+  y[0] = tg_concat((tg_tensor[]){copy, *x}, 2, 0);
+  y[1] = tg_pad(copy, TG_DIMS(1, -1), 0.5);
+}
+
+Test(export_files, a_value_that_nothing_reads_gives_no_warning) {
+  tg_program *program = tg_compile(t, cropped_away, 1, 2, NULL);
+  const tg_tensor x = tg_full(t, TG_F64, TG_DIMS(1, 1), 1);
+  cr_assert_eq(tg_export_c(program, &x, scratch_folder(), "model"), TG_OK);
+  cr_expect(succeeds("cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only model.c"));
+  tg_program_free(program);
+}
+
 // A frame for the run, one for a part of its list, one for a step, and three of helpers.
 Test(export_files, need_only_libm_and_a_small_stack) {
   model m = make_model(t);
