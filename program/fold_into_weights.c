@@ -29,8 +29,8 @@ static plan_step *layer_before(const plan_step *user, const operand *y, const op
     if (o->role == AS_SAVED) return NULL;  // its closure needs what the weights were
   }
   const tg_dims *weight = shape_of(layer->node->in[WEIGHT]), *shape = layer->shape;
-  if (input_of_step(layer, WEIGHT)->dtype != y->dtype || vector->dtype != y->dtype ||
-      (!is_linear && shape->count != weight->count))
+  if (!numel_of(layer->node->in[WEIGHT]) || input_of_step(layer, WEIGHT)->dtype != y->dtype ||
+      vector->dtype != y->dtype || (!is_linear && shape->count != weight->count))
     return NULL;
   const axis_split split = tgi_split_at(shape, is_linear ? shape->count - 1 : 1);
   layout by_channel = {TG_DIMS(split.outer, split.size, split.inner), TG_DIMS(0, 1, 0)};
@@ -63,6 +63,21 @@ static plan_step **apply_before(plan *p, plan_step **link, const char *name, ope
   return &s->next;
 }
 
+// A scaled weight can overflow where the scaled result would not. The function is then called instead.
+static plan_step **check_before(plan *p, plan_step **link, const operand *x) {
+  plan_step *s = tgi_plan_take(p, 1, sizeof *s + sizeof *x);
+  if (!s) return link;
+  *s = (plan_step){*link,
+                   CHECK_STEP,
+                   1,
+                   memcpy(s + 1, x, sizeof *x),
+                   .call = (*link)->call,
+                   .effects = (*link)->effects,
+                   .draws = (*link)->draws};
+  *link = s;
+  return &s->next;
+}
+
 // Gives a layer that has none a bias.
 static operand *add_bias(plan *p, plan_step *layer, operand bias) {
   operand *operands = tgi_plan_take(p, layer->operand_count + 1, sizeof *operands);
@@ -91,6 +106,7 @@ static void fold(plan *p, plan_step **link, plan_step *layer, operand vector) {
     vector.count = weight->count;
     tgi_set_layout(p, &vector, (layout){TG_DIMS(channels, weight->count / channels), TG_DIMS(1, 0)});
     link = apply_before(p, link, "mul", weight, &vector);
+    if (!p->is_for_export) link = check_before(p, link, weight);
   }
   vector.count = channels;
   vector.layout = NULL;

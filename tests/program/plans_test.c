@@ -83,6 +83,24 @@ Test(program_plans, folds_fixed_statistics_into_weights) {
   EXPECT_TIMES(text, "[96, 5]", 2);       // the product, and the output
 }
 
+static void scaled_layer(const tg_tensor *in, tg_tensor *y, void *context) {
+  (void)context;
+  *y = tg_mul(tg_linear(in[0], in[1], TG_NONE), in[2]);
+}
+
+Test(program_plans, folding_suits_huge_and_empty_weights) {
+  tg_program *program = tg_compile(t, scaled_layer, 3, 1, NULL);
+  tg_tensor in[] = {tg_full(t, TG_F32, TG_DIMS(2, 2), 0x1p-70),
+                    TENSOR(TG_F32, TG_DIMS(2, 2), 0x1p71, -0x1p70, 0x1p72, -0x1p70), VECTOR(TG_F32, 0x1p70, 1)};
+  tg_tensor y;
+  tg_run(program, in, &y);
+  EXPECT_VALUES(y, 0x1p70, 3, 0x1p70, 3);
+  in[0] = in[1] = tg_full(t, TG_F32, TG_DIMS(2, 0), 1);
+  tg_run(program, in, &y);
+  EXPECT_VALUES(y, 0, 0, 0, 0);
+  tg_program_free(program);
+}
+
 // ---- Memory ----
 
 enum { ROWS = 512, WIDTH = 64, LAYERS = 24, ACTIVATION = ROWS * WIDTH * sizeof(float) };
