@@ -63,7 +63,7 @@ static plan_step **apply_before(plan *p, plan_step **link, const char *name, ope
   return &s->next;
 }
 
-// A scaled weight can overflow where the scaled result would not. The function is then called instead.
+// A scaled weight can overflow where the scaled result would not. tg_run then calls the function; C refuses.
 static plan_step **check_before(plan *p, plan_step **link, const operand *x) {
   plan_step *s = tgi_plan_take(p, 1, sizeof *s + sizeof *x);
   if (!s) return link;
@@ -106,7 +106,7 @@ static void fold(plan *p, plan_step **link, plan_step *layer, operand vector) {
     vector.count = weight->count;
     tgi_set_layout(p, &vector, (layout){TG_DIMS(channels, weight->count / channels), TG_DIMS(1, 0)});
     link = apply_before(p, link, "mul", weight, &vector);
-    if (!p->is_for_export) link = check_before(p, link, weight);
+    link = check_before(p, link, weight);
   }
   vector.count = channels;
   vector.layout = NULL;

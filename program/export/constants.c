@@ -60,11 +60,21 @@ static void fold(plan *p, const plan_step *s) {
   b->home = IN_PLAN;
 }
 
+static bool is_passed_check(const tg_tape *tape, const plan_step *s) {
+  if (s->kind != CHECK_STEP) return false;
+  EACH_OPERAND(o, s) {
+    const buffer *b = o->buffer;
+    if (b->home != IN_PLAN || !is_whole(o) || !tgi_all_finite(tape, o->dtype, b->data, o->count)) return false;
+  }
+  return true;
+}
+
 void tgi_fold_constants(plan *p) {
   tgi_count_uses(p);
   for (plan_step **link = &p->steps, *s; (s = *link) && !failed(p->tape);) {
-    if (can_fold(s)) {
-      fold(p, s);
+    const bool folds = can_fold(s);
+    if (folds) fold(p, s);
+    if (folds || is_passed_check(p->tape, s)) {
       *link = s->next;
     } else {
       link = &s->next;

@@ -92,7 +92,7 @@ void tgi_write_header(exporter *e, writer *out) {
       "\nenum {\n"
       "  %s_BAD_INDEX = 1, // an index or a label is out of range\n"
       "  %s_BAD_VALUE = 2, // another element is refused, such as a negative probability\n"
-      "  %s_NOT_FINITE = 3 // a gradient is inf or NaN, or a step would overflow\n"
+      "  %s_NOT_FINITE = 3 // a gradient or a scaled weight is inf or NaN, or a step would overflow\n"
       "};\n"
       "\n// Sets the state to what it was at the export.\n"
       "void %s_init(%s_state *state);\n"

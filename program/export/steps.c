@@ -57,7 +57,7 @@ static void put_shapes(c_text *to, const plan_step *s) {
 
 static void put_comment(exporter *e, c_text *to, const plan_step *s) {
   if (s->kind == CHECK_STEP) {
-    tgi_put(to, "// Refuses a gradient that is not finite.\n");
+    tgi_put(to, "// Refuses a gradient or a scaled weight that is not finite.\n");
     return;
   }
   tgi_put(to, "// ");

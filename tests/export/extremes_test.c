@@ -45,6 +45,27 @@ static void compare_rules(tg_dtype dtype, double huge, double tolerance) {
 Test(export_extremes, rules_in_f32) { compare_rules(TG_F32, 1e30, 2e-5); }
 Test(export_extremes, rules_in_f64) { compare_rules(TG_F64, 1e300, 1e-12); }
 
+static void scaled_layer(const tg_tensor *x, tg_tensor *y, void *weight_and_scale) {
+  const tg_tensor *fixed = weight_and_scale;
+  *y = tg_mul(tg_linear(*x, fixed[0], TG_NONE), fixed[1]);
+}
+
+Test(export_extremes, a_scale_that_overflows_its_weights_is_refused) {
+  const tg_tensor x = tg_full(t, TG_F32, TG_DIMS(2, 2), 0x1p-70);
+  for (int overflows = 0; overflows < 2; overflows++) {
+    tg_tensor fixed[] = {TENSOR(TG_F32, TG_DIMS(2, 2), 0x1p71, -0x1p70, 0x1p72, -0x1p70),
+                         VECTOR(TG_F32, overflows ? 0x1p70 : 2, 1)};
+    tg_program *program = tg_compile(t, scaled_layer, 1, 1, fixed);
+    const exported c = build_export(program, &x, 1, 1, "");
+    tg_tensor y;
+    cr_expect_eq(run_export(&c, &x, &x, &y), overflows ? NOT_FINITE : 0);
+    if (!overflows) EXPECT_VALUES(y, 2, 3, 2, 3);
+    cr_expect_eq(file_has("model.c", "Refuses"), overflows);
+    close_export(&c);
+    tg_program_free(program);
+  }
+}
+
 enum { ROW_RESULTS = 12 };
 
 static void along_rows(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
