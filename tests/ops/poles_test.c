@@ -5,10 +5,8 @@
 
 TAPE_SUITE(poles);
 
-// Ties and whole numbers make slopes that only happen to be 0, and so does the cancelling in the cofactors'
-// elimination.
+// Ties and whole numbers make slopes that only happen to be 0.
 static bool is_generic(const op_case *c) {
-  if (strcmp(c->function, "cofactors") == 0) return false;
   for (int i = 0; i < MAX_CASE_INPUTS; i++) {
     if (c->inputs[i].whole) return false;
   }
@@ -23,7 +21,10 @@ static tg_tensor one_element(tg_tensor y) { return tg_select(tg_reshape(y, TG_DI
 static void check_input(const sample *s, tg_tensor *in, int input) {
   const tg_tensor x = in[input], z = tg_variable(t, TG_F64, tg_shape(x), NULL);
   const tg_tensor plain_slopes = gradient_by(false, one_element(run_case(t, s->of, in)), TG_NONE, x);
-  const tg_tensor depends = tg_ne_scalar(plain_slopes, 0), is_large = tg_gt_scalar(tg_abs(plain_slopes), 1e-12);
+  // The cofactors' elimination mixes every element, so a slope is 0 there only if rounding lets it cancel.
+  const bool mixes_all = strcmp(s->of->function, "cofactors") == 0;
+  const tg_tensor depends = mixes_all ? tg_full(t, TG_BOOL, tg_shape(x), 1) : tg_ne_scalar(plain_slopes, 0);
+  const tg_tensor is_large = tg_gt_scalar(tg_abs(plain_slopes), 1e-12);
   // A query that sees one key gives it the weight e^s / e^s, whose slope is 0 only by cancelling.
   if (strcmp(s->of->function, "attention") == 0 && input < 2 && !tg_item(tg_any(depends))) return;
   in[input] = tg_add(x, tg_sqrt(z));
