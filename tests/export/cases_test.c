@@ -36,33 +36,10 @@ typedef struct {
   tg_tensor inputs[TOGETHER * MAX_CASE_INPUTS];
 } batch;
 
-static bool is_variable(const sample *s, int i) { return s->of->inputs[i].kind == FLOATS; }
-
-// The value; and the gradients of a weighted sum of it, which at order 2 has those gradients' squares added.
-static void run_one(const sample *s, int order, const tg_tensor *inputs, tg_tensor *outputs) {
-  const tg_tensor y = outputs[0] = call_case(s->of, inputs);
-  if (order == 0 || tg_dtype_of(y) < TG_F16) return;
-  tg_tensor loss = tg_sum(tg_mul(y, tg_uniform(t, tg_dtype_of(y), tg_shape(y), 0.5, 1.5)));
-  bool has_variable = false;
-  for (int i = 0; i < s->count; i++) {
-    if (is_variable(s, i)) loss = tg_add(loss, tg_sum(tg_square(inputs[i])));
-    has_variable |= is_variable(s, i);
-  }
-  const tg_tensor first = loss;
-  for (int i = 0; i < s->count && order == 2; i++) {
-    if (is_variable(s, i)) loss = tg_add(loss, tg_sum(tg_square(tg_derivative(first, inputs[i]))));
-  }
-  if (has_variable) tg_backward(loss);
-  for (int i = 0; i < s->count; i++) {
-    if (is_variable(s, i)) outputs[1 + i] = tg_grad(inputs[i]);
-  }
-  tg_zero_grad(t);
-}
-
 static void run_batch(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
   const batch *b = context;
   for (ptrdiff_t i = 0; i < b->count; i++)
-    run_one(&b->samples[i], b->order, inputs + i * MAX_CASE_INPUTS, outputs + i * OUTPUTS_OF_ONE);
+    case_and_gradients(t, &b->samples[i], b->order, inputs + i * MAX_CASE_INPUTS, outputs + i * OUTPUTS_OF_ONE, NULL);
 }
 
 static void add_case(batch *b, const op_case *of, uint64_t seed) {
@@ -75,7 +52,7 @@ static void add_case(batch *b, const op_case *of, uint64_t seed) {
     if (is_float_input(&of->inputs[i])) inputs[i] = tg_cast(tg_mul_scalar(inputs[i], 3), b->dtype);
   }
   const uint32_t first = node_count();
-  run_one(s, b->order, inputs, outputs);
+  case_and_gradients(t, s, b->order, inputs, outputs, NULL);
   bool is_refused = !is_float(b->dtype) && tg_tape_status(t) != TG_OK;  // it takes no integers, or not these
   if (is_refused) tg_tape_clear_error(t);
   for (uint32_t index = first; index < node_count(); index++) {

@@ -83,14 +83,6 @@ Test(export_files, names_stay_text_in_c_and_cpp) {
   }
 }
 
-static void step_of_model(const tg_tensor *unused, tg_tensor *outputs, void *context) {
-  const model *m = context;
-  (void)unused;
-  outputs[0] = model_loss(m, 4);
-  tg_backward(outputs[0]);
-  tg_step(m->optimizer);
-}
-
 static void cropped_away(const tg_tensor *x, tg_tensor *y, void *context) {
   (void)context;
   const tg_tensor copy = tg_broadcast_to(tg_mul_scalar(*x, 2), TG_DIMS(1, 1));

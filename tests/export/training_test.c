@@ -184,18 +184,15 @@ Test(export_training, states_recomputing_and_users_operations) {
   tg_optimizer_free(f.optimizer);
 }
 
-static void step_of_model(const tg_tensor *unused, tg_tensor *outputs, void *context) {
+static void step_and_statistics(const tg_tensor *unused, tg_tensor *outputs, void *context) {
   const model *m = context;
-  (void)unused;
-  outputs[0] = model_loss(m, 4);
-  tg_backward(outputs[0]);
-  tg_step(m->optimizer);
+  step_of_model(unused, outputs, context);
   outputs[1] = m->batch_norm.running_var;
 }
 
 Test(export_training, a_network_of_most_kinds_of_layer) {
   model m = make_model(t);
-  expect_same_runs(step_of_model, &m, TG_F32, 4, 1e-4);
+  expect_same_runs(step_and_statistics, &m, TG_F32, 4, 1e-4);
   tg_optimizer_free(m.optimizer);
 }
 

@@ -60,6 +60,14 @@ tg_status train_step(const model *m, int64_t batch_size) {
   return tg_tape_status(m->tape);
 }
 
+void step_of_model(const tg_tensor *unused, tg_tensor *outputs, void *context) {
+  const model *m = context;
+  (void)unused;
+  outputs[0] = model_loss(m, 4);
+  tg_backward(outputs[0]);
+  tg_step(m->optimizer);
+}
+
 static uint64_t hash_more(uint64_t hash, const void *data, tg_dtype dtype, const tg_dims *shape) {
   return crc32_z(hash, data, (size_t)tgi_span(shape, 0, shape->count) * size_of(dtype));
 }

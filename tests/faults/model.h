@@ -17,6 +17,8 @@ model make_model(tg_tape *tape);
 // The batch is drawn from the tape's random numbers.
 tg_tensor model_loss(const model *m, int64_t batch_size);
 tg_status train_step(const model *m, int64_t batch_size);
+// A step as a program's function, with no input and the loss as its output. The context is the model.
+void step_of_model(const tg_tensor *unused, tg_tensor *outputs, void *context);
 
 // A hash of the parameters, and of the optimiser's state.
 uint64_t fingerprint(const model *m);

@@ -12,39 +12,17 @@ typedef struct {
   int calls;
 } trial;
 
-static bool is_variable(const sample *s, int i) { return s->of->inputs[i].kind == FLOATS; }
-
-// The value; the gradients of a weighted sum of it; and at order 2, those of the gradients' squares.
 static void value_and_gradients(const tg_tensor *inputs, tg_tensor *outputs, void *context) {
   trial *self = context;
-  const sample *s = self->sample;
   self->calls++;
-  const tg_tensor y = outputs[0] = call_case(s->of, inputs);
-  if (self->order == 0 || tg_dtype_of(y) < TG_F16) return;
-  tg_tensor loss = tg_sum(tg_mul(y, tg_uniform(t, tg_dtype_of(y), tg_shape(y), 0.5, 1.5)));
-  bool has_variable = false;
-  for (int i = 0; i < s->count; i++) {
-    if (is_variable(s, i)) loss = tg_add(loss, tg_sum(tg_square(inputs[i])));
-    has_variable |= is_variable(s, i);
-  }
-  const tg_tensor first = loss;
-  for (int i = 0; i < s->count && self->order == 2; i++) {
-    if (!is_variable(s, i)) continue;
-    outputs[1 + MAX_CASE_INPUTS + i] = tg_derivative(first, inputs[i]);
-    loss = tg_add(loss, tg_sum(tg_square(outputs[1 + MAX_CASE_INPUTS + i])));
-  }
-  if (has_variable) tg_backward(loss);
-  for (int i = 0; i < s->count; i++) {
-    if (is_variable(s, i)) outputs[1 + i] = tg_grad(inputs[i]);
-  }
-  tg_zero_grad(t);
+  case_and_gradients(t, self->sample, self->order, inputs, outputs, outputs + 1 + MAX_CASE_INPUTS);
 }
 
 // The same elements, last first.
 static tg_tensor reversed(const sample *s, int i, tg_tensor x) {
   const tg_tensor other = tg_flip(tg_reshape(x, TG_DIMS(-1)), TG_DIMS(0));
   const tg_tensor copy = tg_constant(t, tg_dtype_of(x), tg_shape(x), tg_data(other));
-  return is_variable(s, i) ? tg_variable_from(copy) : copy;
+  return is_case_variable(s, i) ? tg_variable_from(copy) : copy;
 }
 
 static void compare(const op_case *of, uint64_t seed, tg_dtype dtype, int order, double tolerance) {

@@ -7,6 +7,7 @@
 #include "engine/call.h"
 #include "engine/dtype.h"
 #include "engine/shape.h"
+#include "tapegrad.h"
 
 enum { MAX_CASES = 2048 };
 static const op_case *registered[MAX_CASES];
@@ -114,4 +115,28 @@ tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in) {
   const tg_tensor y = call_case(of, in);
   tape->random = before;
   return y;
+}
+
+void case_and_gradients(tg_tape *tape, const sample *s, int order, const tg_tensor *inputs, tg_tensor *outputs,
+                        tg_tensor *slopes) {
+  const tg_tensor y = outputs[0] = call_case(s->of, inputs);
+  if (order == 0 || tg_dtype_of(y) < TG_F16) return;
+  tg_tensor loss = tg_sum(tg_mul(y, tg_uniform(tape, tg_dtype_of(y), tg_shape(y), 0.5, 1.5)));
+  bool has_variable = false;
+  for (int i = 0; i < s->count; i++) {
+    if (is_case_variable(s, i)) loss = tg_add(loss, tg_sum(tg_square(inputs[i])));
+    has_variable |= is_case_variable(s, i);
+  }
+  const tg_tensor first = loss;
+  for (int i = 0; i < s->count && order == 2; i++) {
+    if (!is_case_variable(s, i)) continue;
+    const tg_tensor slope = tg_derivative(first, inputs[i]);
+    if (slopes) slopes[i] = slope;
+    loss = tg_add(loss, tg_sum(tg_square(slope)));
+  }
+  if (has_variable) tg_backward(loss);
+  for (int i = 0; i < s->count; i++) {
+    if (is_case_variable(s, i)) outputs[1 + i] = tg_grad(inputs[i]);
+  }
+  tg_zero_grad(tape);
 }

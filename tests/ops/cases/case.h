@@ -95,3 +95,9 @@ static inline tg_tensor call_case(const op_case *of, const tg_tensor *in) {
 }
 // Calls the function, with the same random numbers each time.
 tg_tensor run_case(tg_tape *tape, const op_case *of, const tg_tensor *in);
+
+static inline bool is_case_variable(const sample *s, int i) { return s->of->inputs[i].kind == FLOATS; }
+// Gives `outputs` the value, and then each input's gradient of a weighted sum of it. At order 2 the sum has the squares
+// of its own gradients added, and `slopes`, unless it is null, gets those gradients.
+void case_and_gradients(tg_tape *tape, const sample *s, int order, const tg_tensor *inputs, tg_tensor *outputs,
+                        tg_tensor *slopes);
